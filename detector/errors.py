@@ -1,0 +1,5 @@
+"""The one error that users are meant to see."""
+
+
+class InputError(ValueError):
+    """A file, array or option that cannot be used. The message names it, and the remedy, in one line."""

@@ -1,0 +1,1 @@
+"""Images, video, labels and results: files in, plain arrays out, and back."""
