@@ -22,7 +22,9 @@ def centres(boxes: np.ndarray) -> np.ndarray:
     return (boxes[:, :2] + boxes[:, 2:]) / 2
 
 
-def around(centre: np.ndarray, height: np.ndarray, aspect: np.ndarray | float = STANDARD_ASPECT) -> np.ndarray:
+def around(
+    centre: np.ndarray, height: np.ndarray, aspect: np.ndarray | float = STANDARD_ASPECT
+) -> np.ndarray:
     """Boxes from their (n, 2) centres, their heights, and their widths as shares of those."""
     half = np.empty((len(centre), 2))
     half[:, 1] = height / 2

@@ -1,0 +1,1 @@
+"""Binning, the one tree grower, and the one flat form of an ensemble. Knows nothing of images."""
