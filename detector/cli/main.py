@@ -1,0 +1,40 @@
+"""The `detector` command."""
+
+import sys
+from typing import NoReturn
+
+import typer
+
+from detector.errors import InputError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback(invoke_without_command=True)
+def start(context: typer.Context) -> None:
+    """Find people in images and video on a plain CPU."""
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+        return
+    from PIL import Image
+
+    Image.MAX_IMAGE_PIXELS = None  # Pillow's limit is under a phone's 200 megapixels; read_image has its own
+
+
+def main() -> NoReturn:
+    """Run the command. What a user can put right ends in one line, not a traceback."""
+    try:
+        sys.exit(app(standalone_mode=False) or 0)
+    except InputError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        _fail("out of memory; use smaller images, or a larger --min-height")
+    except typer.TyperException as error:
+        _fail(f"{error.format_message()} (see --help)", status=2)
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    print("error:", *message.splitlines(), file=sys.stderr)
+    sys.exit(status)

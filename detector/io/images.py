@@ -1,0 +1,124 @@
+"""Any still image as an upright (height, width, 3) BGR uint8 array."""
+
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from detector.errors import InputError
+from detector.io.files import find_files
+
+ImageLike: TypeAlias = str | os.PathLike | Image.Image | np.ndarray
+
+MAX_PIXELS = 250_000_000
+# Phones' HEIC is listed so that such a file is reported, not passed over.
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp"}
+    | {".ppm", ".pgm", ".pbm", ".pnm", ".avif", ".jp2", ".heic", ".heif"}
+)
+
+
+def find_images(folder: str | os.PathLike) -> list[Path]:
+    """The images in a folder and its subfolders, in natural order, without hidden files."""
+    return list(find_files(Path(folder), IMAGE_SUFFIXES))
+
+
+def read_image(path: str | os.PathLike) -> np.ndarray:
+    """The file's picture, turned as its EXIF data asks."""
+    with _opened(path) as picture:
+        ImageOps.exif_transpose(picture, in_place=True)
+        return _from_pillow(picture)
+
+
+def read_geometry(path: Path) -> tuple[tuple[int, int], int]:
+    """The (width, height) that `read_image` would give, and the EXIF orientation that it would apply."""
+    with _opened(path) as picture:
+        orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
+        width, height = picture.size
+        # Pillow gives a TIFF's size already turned.
+        on_its_side = orientation in (5, 6, 7, 8) and picture.format != "TIFF"
+        return (height, width) if on_its_side else (width, height), orientation
+
+
+def as_image(image: ImageLike) -> np.ndarray:
+    """A path, a PIL image, or a grey, BGR or BGRA array as C-contiguous BGR; no copy if it is so already."""
+    if isinstance(image, np.ndarray):
+        return _from_array(image)
+    if isinstance(image, Image.Image):
+        with _explained("the PIL image"):
+            _check_size(*image.size)
+            return _from_pillow(ImageOps.exif_transpose(image))
+    if isinstance(image, str | os.PathLike):
+        return read_image(image)
+    raise InputError(f"a {type(image).__name__} is no image: pass a path, a PIL image or a uint8 array")
+
+
+def encode_jpeg(image: np.ndarray, quality: int = 90) -> bytes:
+    done, encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])
+    if not done:
+        raise InputError(f"{image.shape[1]} × {image.shape[0]} px is more than a JPEG can hold")
+    return encoded.tobytes()
+
+
+@contextmanager
+def _explained(name: object) -> Iterator[None]:
+    try:
+        yield
+    except UnidentifiedImageError:
+        raise InputError(f"{name}: not a readable image; save it as JPEG, PNG, WebP, TIFF or BMP") from None
+    except (InputError, Image.DecompressionBombError) as error:
+        raise InputError(f"{name}: {error}") from None
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error) as error:
+        reason = getattr(error, "strerror", None) or f"damaged image ({error})"
+        raise InputError(f"{name}: {reason}") from None
+
+
+@contextmanager
+def _opened(path: str | os.PathLike) -> Iterator[Image.Image]:
+    # Given a name, Pillow maps a raw TIFF into memory and scrambles one that lies on its side.
+    with _explained(path), Path(path).open("rb") as file, Image.open(file) as picture:
+        _check_size(*picture.size)
+        yield picture
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(f"{width} × {height} px is over {MAX_PIXELS // 10**6} megapixels; shrink it")
+
+
+def _from_pillow(picture: Image.Image) -> np.ndarray:
+    if picture.mode == "F":
+        raise InputError("floating-point pixels have no fixed range; save the image with 8 or 16 bits")
+    if picture.mode.startswith("I"):  # Pillow's own conversion clips these at 255
+        return _from_array(np.asarray(picture).clip(0, 65535).astype(np.uint16))
+    if picture.mode != "RGB":
+        picture = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
+    return cv2.cvtColor(np.asarray(picture), cv2.COLOR_RGB2BGR)
+
+
+def _from_array(array: np.ndarray) -> np.ndarray:
+    channels = array.shape[2] if array.ndim == 3 else 1
+    if array.ndim not in (2, 3) or channels not in (1, 3, 4):
+        remedy = "; for channels first, pass array.transpose(1, 2, 0)" if array.ndim == 3 else ""
+        raise InputError(f"an image's shape is (h, w), (h, w, 3) or (h, w, 4), not {array.shape}{remedy}")
+    if array.size == 0:
+        raise InputError(f"the image has no pixels: its shape is {array.shape}")
+    _check_size(array.shape[1], array.shape[0])
+    if array.dtype == np.uint16:
+        # Cameras put 10, 12 or 14 bits in these 16: keep the top 8 of those in use.
+        array = (array >> max(int(np.atleast_3d(array)[..., :3].max()).bit_length() - 8, 0)).astype(np.uint8)
+    elif array.dtype != np.uint8:
+        raise InputError(
+            f"a {array.dtype} image has no fixed range: pass BGR uint8 from 0 to 255, "
+            "such as (array * 255).astype('uint8') for values from 0 to 1"
+        )
+    array = np.ascontiguousarray(array)
+    if channels == 3:
+        return array
+    return cv2.cvtColor(array, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)

@@ -1,0 +1,63 @@
+"""Recognising a label file's format from its content."""
+
+import csv
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from detector.errors import InputError
+from detector.io.labels import coco
+from detector.io.labels.sheets import Sheet
+from detector.io.tables import read_text
+
+Reader = Callable[[Path, Any], list[Sheet] | None]
+
+
+def read_json(file: Path) -> Any:
+    try:
+        return json.loads(file.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{file}: not valid JSON ({error})") from None
+
+
+def _read_xml(file: Path) -> ElementTree.Element:
+    try:
+        return ElementTree.fromstring(file.read_bytes().lstrip())
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise InputError(f"{file}: not valid XML ({error})") from None
+
+
+_LOADERS: dict[str, Callable[[Path], Any]] = {
+    ".json": read_json,
+    ".xml": _read_xml,
+    ".txt": read_text,
+    ".csv": read_text,
+    ".tsv": read_text,
+}
+LABEL_SUFFIXES = _LOADERS.keys()
+
+# Each reader returns None for a file that is not its own. Where two formats label one image the earlier
+# wins: those that can mark ignore regions come first.
+FORMATS: dict[str, tuple[Reader, tuple[str, ...]]] = {
+    "COCO": (coco.read, (".json",)),
+}
+
+
+def read_sheets(file: Path) -> tuple[str, list[Sheet]] | None:
+    """The file's format and its sheets, or None if it holds no labels."""
+    suffix = file.suffix.lower()
+    if suffix not in _LOADERS:
+        return None
+    document = _LOADERS[suffix](file)
+    for name, (read, suffixes) in FORMATS.items():
+        try:
+            if suffix in suffixes and (sheets := read(file, document)) is not None:
+                return name, sheets
+        except InputError:
+            raise
+        except (KeyError, TypeError, AttributeError, ValueError, OverflowError, csv.Error) as error:
+            reason = f"{error} is missing" if isinstance(error, KeyError) else error
+            raise InputError(f"{file}: not valid {name} labels ({reason})") from None
+    return None

@@ -1,0 +1,95 @@
+"""From a sheet's boxes to people and ignore regions in the upright image's pixels."""
+
+import numpy as np
+
+from detector.boxes import areas, around, centres, clipped, heights, widths
+from detector.errors import InputError
+from detector.io.labels.sheets import Box, Sheet
+
+# A person may run past the edge; with less than this in view they are an ignore region.
+_MIN_SHARE_IN_VIEW = 0.4
+_MIN_SIDE = 1.0
+
+
+def place(
+    sheet: Sheet, boxes: list[Box], size: tuple[int, int], orientation: int, problems: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The people and the ignore regions among `boxes`, each once, on an upright image of this size.
+
+    An unusable box is named in `problems`, and its surroundings are ignored, since someone may be there:
+    the whole image, if its place is unknown.
+    """
+    corners = np.array([box.corners for box in boxes]).reshape(-1, 4)
+    corners[~(np.abs(corners) < 1e9).all(axis=1)] = np.nan
+    corners = _lined_up(corners, sheet, size, orientation, problems)
+    wide, tall = widths(corners), heights(corners)
+    in_view = areas(clipped(corners, *size))
+    surroundings = around(centres(corners), np.maximum(abs(wide), abs(tall)), aspect=1)
+    people, ignored = [], []
+    for i, box in enumerate(boxes):
+        if np.isnan(tall[i]):
+            fault, region = "lacks four usable numbers", np.array([0, 0, *size])
+        elif min(wide[i], tall[i]) < _MIN_SIDE:
+            fault, region = f"is {wide[i]:.3g} × {tall[i]:.3g} px", surroundings[i]
+        elif box.ignore:
+            fault, region = "", corners[i]
+        elif in_view[i] < _MIN_SHARE_IN_VIEW * wide[i] * tall[i]:
+            fault, region = f"lies mostly outside the {size[0]} × {size[1]} px image", corners[i]
+        else:
+            people.append(tuple(corners[i]))
+            continue
+        if fault:
+            problems.append(
+                f"{sheet.file}, {box.where}: the box {fault}; skipped, and not used as background"
+            )
+        if areas(clipped(region[None], *size))[0] > 0:
+            ignored.append(tuple(region))
+    return _distinct(people), _distinct(ignored)
+
+
+def _distinct(boxes: list[tuple]) -> np.ndarray:
+    return np.array(list(dict.fromkeys(boxes)), float).reshape(-1, 4)
+
+
+def _lined_up(
+    corners: np.ndarray, sheet: Sheet, size: tuple[int, int], orientation: int, problems: list[str]
+) -> np.ndarray:
+    """Most tools draw on the upright image. One that didn't is known by the size it wrote, or by its boxes."""
+    if sheet.relative:
+        return corners * np.tile(size, 2)
+    drawn_on = sheet.size
+    declared = drawn_on[0] > 0 and drawn_on[1] > 0
+    if drawn_on == size:
+        return corners
+    if orientation in (5, 6, 7, 8):
+        only_fits_sideways = _fit(corners, size[::-1]) and not _fit(corners, size)
+        if drawn_on == size[::-1] or (not declared and only_fits_sideways):
+            return _turned_upright(corners, size, orientation)
+    if not declared:
+        return corners
+    mismatch = (
+        f"{sheet.file}: {sheet.names[0] if sheet.names else 'the video'} was labelled at "
+        f"{drawn_on[0]:g} × {drawn_on[1]:g} px but is {size[0]} × {size[1]}"
+    )
+    scale = np.divide(size, drawn_on)
+    if abs(scale[0] - scale[1]) < 0.01 * scale[1] and _fit(corners, drawn_on):
+        problems.append(f"{mismatch}; its boxes were scaled to fit")
+        return corners * np.tile(scale, 2)
+    if _fit(corners, size) and (drawn_on == size[::-1] or not _fit(corners, drawn_on)):
+        problems.append(f"{mismatch}; its boxes fit the image, and were used as they are")
+        return corners
+    raise InputError(f"{mismatch}; left out until that size is corrected")
+
+
+def _fit(corners: np.ndarray, size: tuple[float, float]) -> bool:
+    return not (centres(corners) > size).any()
+
+
+def _turned_upright(corners: np.ndarray, size: tuple[int, int], orientation: int) -> np.ndarray:
+    """EXIF orientations 5 to 8 swap the axes, then mirror neither, x, both, or y."""
+    x1, y1, x2, y2 = corners[:, [1, 0, 3, 2]].T
+    if orientation in (6, 7):
+        x1, x2 = size[0] - x2, size[0] - x1
+    if orientation in (7, 8):
+        y1, y2 = size[1] - y2, size[1] - y1
+    return np.stack([x1, y1, x2, y2], axis=1)

@@ -1,0 +1,57 @@
+"""Writing without losing anything: a folder for each run, and files that are whole or absent."""
+
+import itertools
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from detector.errors import InputError
+from detector.io.files import RUN_MARKER, is_hidden
+
+
+def new_run_folder(out: Path | None, kind: str, writes: Sequence[str] = ("*",)) -> Path:
+    """The folder for a run's results: `out`, or else a new `runs/KIND-N`.
+
+    `out` may exist, as long as nothing in it matches `writes`, the glob patterns of what the run will write.
+    """
+    folder = _numbered_folder(Path("runs"), kind) if out is None else Path(out)
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; give --out a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    for pattern in writes:
+        for taken in folder.glob(pattern):
+            if not is_hidden(taken.name):
+                raise InputError(f"{folder} already holds {taken.name}; give --out a new folder")
+    if not any(folder.iterdir()):
+        (folder / RUN_MARKER).touch()
+    return folder
+
+
+def _numbered_folder(parent: Path, kind: str) -> Path:
+    parent.mkdir(exist_ok=True)
+    endings = [path.name.removeprefix(f"{kind}-") for path in parent.glob(f"{kind}-*")]
+    for number in itertools.count(max((int(n) for n in endings if n.isdecimal()), default=0) + 1):
+        with suppress(FileExistsError):  # another run took it first
+            (parent / f"{kind}-{number}").mkdir()
+            break
+    return parent / f"{kind}-{number}"
+
+
+@contextmanager
+def written_atomically(path: Path) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` only once it is complete."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+        partial.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(partial)):
+            error.filename = str(path)
+        raise
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,3 @@
+"""Video files and streams."""
+
+VIDEO_SUFFIXES = frozenset({".mp4", ".avi"})
