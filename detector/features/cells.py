@@ -1,0 +1,175 @@
+"""Kernels that sum an image over cells of 4 × 4 pixels, into uint8 channels.
+
+They work on a sheet: n rectangles of rows × columns cells, one after another in a flat array, each with a
+spare row and column. Each of the 16 pixel positions within a cell has a plane of its own. So a pixel's
+neighbours lie at fixed distances, and every step is one long loop that the compiler vectorises.
+"""
+
+import numpy as np
+
+from detector.features.octaves import BLUE, RED, Octaves, resample, resample_rows
+from detector.kernels import index, inline, kernel
+
+CELL = 4
+MAX_CELLS = 65_536
+# A constant, so that the compiler can tell planes apart; not a power of two, so that caches can too.
+PLANE = MAX_CELLS + 64 * 33
+GRADIENT_CHANNELS = 9  # six orientations, the normalised and the raw magnitude, and the mean
+TEXTURE_CHANNELS = 8
+COLOUR_CHANNELS = 2
+
+_CHUNK = 1024  # cells whose sums stay in the fastest cache
+# Directions about 30° apart are (8, 0), (7, 4), (4, 7), (0, 8), (−4, 7) and (−7, 4). Each is this mix of the
+# one before and the one after.
+_MIX = np.array([[32, 32], [33, 32], [32, 33]] * 2, np.float32) / np.float32(56)
+_FULL_PROJECTION = 16 * 30  # a cell's six projections add up to about this, for a gradient of 1
+_FLAT = 3.0  # gradients much weaker than this are noise, and normalising does not amplify them
+_TEXTURE_STEP = 2  # grey levels by which a neighbour must be brighter
+_RING = np.array([(-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1)])
+
+
+@inline
+def _place(y: int, x: int, stride: int) -> int:
+    """Where pixel (y, x) of the first cell is. Both count from −1, the border that gradients need."""
+    return index(
+        ((y + 1) % CELL * CELL + (x + 1) % CELL) * PLANE + (y + 1) // CELL * stride + (x + 1) // CELL
+    )
+
+
+@kernel
+def fill_sheet(
+    octaves: Octaves, plane: int, corners: np.ndarray, rows: int, columns: int, sheet: np.ndarray
+) -> None:
+    """Resample the rectangles with (left, top, scale) `corners` into `sheet`, (16 × PLANE,) uint8."""
+    row_places, column_places = np.empty(CELL * rows + 2, index), np.empty(CELL * columns + 2, index)
+    for y in range(len(row_places)):
+        row_places[y] = _place(y - 1, -1, columns + 1)
+    for x in range(len(column_places)):
+        column_places[x] = _place(-1, x - 1, columns + 1)
+    bordered = corners.copy()
+    for k in range(len(corners)):
+        bordered[k, 0] -= corners[k, 2]
+        bordered[k, 1] -= corners[k, 2]
+    resample(octaves, plane, bordered, sheet, (rows + 1) * (columns + 1), row_places, column_places)
+
+
+@inline
+def _add_absolute(sums: np.ndarray, place: int, value: int) -> None:
+    sums[place] += np.uint16(abs(np.int16(value)))
+
+
+@kernel
+def _sum_projections(sheet: np.ndarray, stride: int, cells: int, sums: np.ndarray) -> None:
+    """Planes 0–5 of `sums`: each cell's Σ |gradient · direction|. Plane 6: its Σ pixels."""
+    for first in range(0, cells, _CHUNK):
+        last = min(first + _CHUNK, cells)
+        for plane in range(7):
+            for i in range(index(plane * PLANE + first), index(plane * PLANE + last)):
+                sums[i] = 0
+        for y in range(CELL):
+            for x in range(CELL):
+                left, right = _place(y, x - 1, stride), _place(y, x + 1, stride)
+                up, down, centre = _place(y - 1, x, stride), _place(y + 1, x, stride), _place(y, x, stride)
+                for i in range(index(first), index(last)):
+                    gx = np.int16(sheet[right + i]) - np.int16(sheet[left + i])
+                    gy = np.int16(sheet[down + i]) - np.int16(sheet[up + i])
+                    pixel = sheet[centre + i]
+                    _add_absolute(sums, i, 8 * gx)
+                    _add_absolute(sums, i + index(PLANE), 7 * gx + 4 * gy)
+                    _add_absolute(sums, i + index(2 * PLANE), 4 * gx + 7 * gy)
+                    _add_absolute(sums, i + index(3 * PLANE), 8 * gy)
+                    _add_absolute(sums, i + index(4 * PLANE), 7 * gy - 4 * gx)
+                    _add_absolute(sums, i + index(5 * PLANE), 4 * gy - 7 * gx)
+                    sums[i + index(6 * PLANE)] += pixel
+
+
+@inline
+def _root_as_byte(square: float) -> np.uint8:
+    return np.uint8(np.int32(np.sqrt(min(max(np.float32(square), np.float32(0)), np.float32(255 * 255)))))
+
+
+@kernel
+def gradient_channels(
+    sheet: np.ndarray, rows: int, columns: int, sums: np.ndarray, floats: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill `out`, (GRADIENT_CHANNELS, cells). Scratch: `sums` (7 × PLANE,) uint16, `floats` (2, PLANE).
+
+    With a and b a gradient's projections either side of a direction, |a| + |b| − |a + b| is zero unless the
+    edge lies within 30° of it. That is linear in the three absolute values, so it is taken on cell sums.
+    """
+    stride, cells = columns + 1, out.shape[1]
+    _sum_projections(sheet, stride, cells, sums)
+
+    magnitude, gain = floats[0], floats[1]
+    shift = stride + 1  # room for the neighbours of the first row
+    for i in range(index(cells)):
+        total = np.float32(0)
+        for direction in range(6):
+            total += np.float32(sums[index(direction * PLANE) + i])
+        magnitude[index(shift) + i] = total * np.float32(1 / _FULL_PROJECTION)
+    # Spare cells count as flat, so that a rectangle's channels owe nothing to its neighbours on the sheet.
+    for spare_row in range(-stride, cells, (rows + 1) * stride):
+        magnitude[max(shift + spare_row - 1, 0) : shift + spare_row + stride] = 0
+    for spare in range(shift + columns, shift + cells, stride):
+        magnitude[spare] = 0
+    for i in range(index(cells)):
+        total = np.float32(0)
+        for y in range(3):
+            for x in range(3):
+                total += magnitude[index(y * stride + x) + i]
+        gain[i] = np.float32(1) / (total * np.float32(1 / 9) + np.float32(_FLAT))
+
+    for direction in range(6):
+        before, after = index((direction + 5) % 6 * PLANE), index((direction + 1) % 6 * PLANE)
+        own, channel, mix = index(direction * PLANE), out[direction], (_MIX[direction, 0], _MIX[direction, 1])
+        for i in range(index(cells)):
+            response = mix[0] * sums[before + i] + mix[1] * sums[after + i] - sums[own + i]
+            channel[i] = _root_as_byte(response * gain[i] * np.float32(300))
+    normalised, raw, mean = out[6], out[7], out[8]
+    for i in range(index(cells)):
+        normalised[i] = _root_as_byte(magnitude[index(shift) + i] * gain[i] * np.float32(20_000))
+        raw[i] = _root_as_byte(magnitude[index(shift) + i] * np.float32(400))
+    for i in range(index(cells)):
+        mean[i] = sums[index(6 * PLANE) + i] >> 4
+
+
+@kernel
+def texture_channels(sheet: np.ndarray, columns: int, out: np.ndarray) -> None:
+    """Fill `out`, (TEXTURE_CHANNELS, cells), with the transitions of local binary patterns.
+
+    Channel k counts a cell's pixels for which just one of neighbours k and k + 1 is brighter. That follows
+    an edge however faint it is.
+    """
+    stride, cells = columns + 1, out.shape[1]
+    for first in range(0, cells, _CHUNK):
+        last = min(first + _CHUNK, cells)
+        for k in range(TEXTURE_CHANNELS):
+            channel = out[k]
+            for i in range(index(first), index(last)):
+                channel[i] = 0
+            for y in range(CELL):
+                for x in range(CELL):
+                    centre = _place(y, x, stride)
+                    one = _place(y + _RING[k, 0], x + _RING[k, 1], stride)
+                    other = _place(y + _RING[k + 1, 0], x + _RING[k + 1, 1], stride)
+                    for i in range(index(first), index(last)):
+                        bar = np.uint8(min(sheet[centre + i], np.uint8(255 - _TEXTURE_STEP)) + _TEXTURE_STEP)
+                        channel[i] += np.uint8((sheet[one + i] >= bar) != (sheet[other + i] >= bar))
+
+
+@kernel
+def colour_channels(octaves: Octaves, corners: np.ndarray, rows: int, columns: int, out: np.ndarray) -> None:
+    """Fill `out`, (COLOUR_CHANNELS, cells), with one sample of red and of blue for each cell."""
+    coarse = corners.copy()
+    for k in range(len(corners)):
+        coarse[k, 2] *= CELL
+    for plane in range(RED, BLUE + 1):
+        resample_rows(octaves, plane, coarse, out[plane - RED], (rows + 1) * (columns + 1), rows, columns + 1)
+
+
+@kernel
+def pool_channels(channels: np.ndarray, right: int, down: int, out: np.ndarray) -> None:
+    """Each cell's maximum with the cells `right`, `down` and both further on. Both arrays are flat."""
+    for i in range(index(len(channels) - right - down)):
+        upper = max(channels[i], channels[i + index(right)])
+        out[i] = max(upper, max(channels[i + index(down)], channels[i + index(down + right)]))
