@@ -1,23 +1,14 @@
 """The one tree grower. Learners differ in what each row adds to a histogram, and in the cost of a split."""
 
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from detector.kernels import index, inline, kernel
+from detector.kernels import index, kernel
+from detector.trees.histograms import Amounts, class_weights, histograms_of, weighted_targets
+from detector.trees.splits import Cost, Split, cheapest_split
 
-# Costs closer than this share of a node's weight are ties, which go to the first feature and lowest bin.
-TIE = 1e-12
-
-
-class Cost(IntEnum):
-    """What a split minimises, from the sums on its two sides."""
-
-    ERROR = 0  # sums are two class weights; the sides vote for opposite classes
-    EXPONENTIAL = 1  # sums are two class weights; Σ √(W₊W₋)
-    GINI = 2  # sums are class weights
-    SQUARED = 3  # sums are the weight, then each weighted target
+__all__ = ["Cost", "Grown", "grow"]
 
 
 class Grown(NamedTuple):
@@ -29,93 +20,41 @@ class Grown(NamedTuple):
     sums: np.ndarray  # (nodes, sums) of the rows that reached each node
 
 
-@inline
-def fill_histogram(
-    histogram: np.ndarray, column: np.ndarray, rows: np.ndarray, slots: np.ndarray, amounts: np.ndarray
-) -> None:
-    """Add `amounts[i]` to the sums of row `rows[i]`'s bin, from sum `slots[i]` on."""
-    if amounts.shape[1] == 1:
-        for i in range(len(rows)):
-            histogram[column[rows[i]], slots[i]] += amounts[i, 0]
-    else:
-        for i in range(len(rows)):
-            bin_ = column[rows[i]]
-            for j in range(amounts.shape[1]):
-                histogram[bin_, index(slots[i]) + index(j)] += amounts[i, j]
-
-
-@inline
-def _split_cost(cost: int, below: np.ndarray, total: np.ndarray) -> float:
-    if cost == Cost.ERROR:
-        return min(below[0] + total[1] - below[1], below[1] + total[0] - below[0])
-    if cost == Cost.EXPONENTIAL:
-        above = max((total[0] - below[0]) * (total[1] - below[1]), 0.0)
-        return np.sqrt(below[0] * below[1]) + np.sqrt(above)
-    # Gini impurity is the squared error of class indicators, so the two share a formula.
-    weight_below = weight_above = squares_below = squares_above = 0.0
-    for k in range(len(total)):
-        if cost == Cost.GINI or k == 0:
-            weight_below += below[k]
-            weight_above += total[k] - below[k]
-        if cost == Cost.GINI or k > 0:
-            squares_below += below[k] ** 2
-            squares_above += (total[k] - below[k]) ** 2
-    return -squares_below / weight_below - squares_above / max(weight_above, 1e-300)
-
-
 @kernel
-def _best_bin(
-    histogram: np.ndarray, total: np.ndarray, below: np.ndarray, cost: int, tie: float
-) -> tuple[float, int]:
-    """The cheapest split of one feature, or infinity if it has none. Leaves the histogram empty."""
-    best_cost, best_bin, previous = np.inf, -1, -1
-    below[:] = 0
-    for bin_ in range(len(histogram)):
-        occupied = False
-        for k in range(len(total)):
-            occupied |= histogram[bin_, k] != 0
-        if not occupied:
-            continue
-        if previous >= 0:
-            split_cost = _split_cost(cost, below, total)
-            if split_cost < best_cost - tie:
-                best_cost, best_bin = split_cost, (previous + bin_ - 1) // 2
-        for k in range(len(total)):
-            below[k] += histogram[bin_, k]
-            histogram[bin_, k] = 0
-        previous = bin_
-    return best_cost, best_bin
-
-
-@kernel
-def _partition(
-    column: np.ndarray, bin_: int, rows: np.ndarray, slots: np.ndarray, amounts: np.ndarray
-) -> int:
-    """Move the rows that go left to the front, keeping their order so that columns are read forwards."""
-    order = np.empty(len(rows), np.uint32)
-    goes_left = 0
+def _add_up(total: np.ndarray, rows: np.ndarray, amounts: Amounts) -> None:
     for row in rows:
-        goes_left += column[row] <= bin_
-    left, right = 0, goes_left
-    for i, row in enumerate(rows):
-        is_left = column[row] <= bin_
-        order[left if is_left else right] = i
-        left += is_left
-        right += not is_left
-    old_rows, old_slots, old_amounts = rows.copy(), slots.copy(), amounts.copy()
-    for i, source in enumerate(order):
-        rows[i], slots[i] = old_rows[source], old_slots[source]
-        for j in range(amounts.shape[1]):
-            amounts[i, j] = old_amounts[source, j]
-    return goes_left
+        for j in range(index(amounts.values.shape[1])):
+            total[index(amounts.slots[row]) + j] += amounts.values[row, j]
+
+
+@kernel
+def _subtracted(whole: np.ndarray, part: np.ndarray) -> np.ndarray:
+    """`whole -= part` as one flat loop, which Numba's operator is not."""
+    flat_whole, flat_part = whole.ravel(), part.ravel()
+    for i in range(len(flat_whole)):
+        flat_whole[i] -= flat_part[i]
+    return whole
+
+
+@kernel
+def _partition(column: np.ndarray, bin_: int, rows: np.ndarray) -> int:
+    """Move the rows that go left to the front, keeping their order so that columns are read forwards."""
+    others = np.empty_like(rows)
+    n_left = n_right = index(0)
+    for row in rows:
+        rows[n_left] = others[n_right] = row  # written to both sides, so that there is no branch
+        n_left += index(column[row] <= bin_)
+        n_right += index(column[row] > bin_)
+    for i in range(n_right):
+        rows[n_left + i] = others[i]
+    return int(np.int64(n_left))
 
 
 @kernel
 def _grow(
     bins: np.ndarray,
     rows: np.ndarray,
-    slots: np.ndarray,
-    amounts: np.ndarray,
+    amounts: Amounts,
     n_bins: int,
     n_sums: int,
     cost: int,
@@ -124,45 +63,48 @@ def _grow(
     seed: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     np.random.seed(seed)  # noqa: NPY002 (Numba's own generator, one for each thread)
-    capacity = min(2 * len(rows), 2 ** (min(max_depth, 40) + 1))
-    nodes = np.zeros((6, capacity), np.int64)
-    feature, split_bin, left, first, last, depth = nodes[0], nodes[1], nodes[2], nodes[3], nodes[4], nodes[5]
-    sums = np.zeros((capacity, n_sums))
-    histogram, below = np.zeros((n_bins, n_sums)), np.zeros(n_sums)
-    features = np.arange(len(bins))
-    last[0], node, count = len(rows), -1, 1
-    while node + 1 < count:
-        node += 1
-        span = slice(first[node], last[node])
-        node_rows, node_slots, node_amounts, total = rows[span], slots[span], amounts[span], sums[node]
-        pure = cost != Cost.SQUARED
-        for i in range(len(node_rows)):
-            pure &= node_slots[i] == node_slots[0]
-            for j in range(amounts.shape[1]):
-                total[node_slots[i] + j] += node_amounts[i, j]
-        if pure or depth[node] == max_depth:
+    capacity = min(2 * len(rows) + 1, 2 ** (min(max_depth, 40) + 1))
+    nodes, sums = np.zeros((3, capacity), np.int64), np.zeros((capacity, n_sums))
+    feature, split_bin, left = nodes[0], nodes[1], nodes[2]
+    features, unknown = np.arange(len(bins)), np.empty((0, n_bins, n_sums))
+    draws_features = features_per_node < len(features)
+    _add_up(sums[0], rows, amounts)
+    waiting, count = [(0, 0, rows, unknown)], 1
+    while waiting:
+        node, depth, rows, histograms = waiting.pop()
+        is_pure = cost != Cost.SQUARED and np.count_nonzero(sums[node]) == 1
+        if is_pure or depth == max_depth or len(rows) < 2:
             continue
 
-        best_cost, tried, tie = np.inf, 0, TIE * np.abs(total).sum()
-        for k in range(len(features)):
-            if features_per_node < len(features):
-                drawn = np.random.randint(k, len(features))  # noqa: NPY002
-                features[k], features[drawn] = features[drawn], features[k]
-            fill_histogram(histogram, bins[features[k]], node_rows, node_slots, node_amounts)
-            split_cost, bin_ = _best_bin(histogram, total, below, cost, tie)
-            if split_cost < best_cost - tie:
-                best_cost, feature[node], split_bin[node] = split_cost, features[k], bin_
-            tried += bin_ >= 0  # a feature that is constant here does not use up a draw
-            if tried == features_per_node:
-                break
-        if best_cost == np.inf:
+        best, tried, wanted = Split(np.inf, 0, 0), 0, features_per_node
+        while wanted and tried < len(features):  # a feature that is constant here does not use up a draw
+            candidates = features[tried : tried + wanted]
+            if draws_features:
+                for k in range(tried, tried + len(candidates)):
+                    drawn = np.random.randint(k, len(features))  # noqa: NPY002
+                    features[k], features[drawn] = features[drawn], features[k]
+            if draws_features or not len(histograms):
+                histograms = histograms_of(bins, candidates, rows, amounts, n_bins, n_sums)
+            best, wanted = cheapest_split(histograms, candidates, sums[node], cost, best)
+            tried += len(candidates)
+        if best.cost == np.inf:
             continue
 
-        middle = _partition(bins[feature[node]], split_bin[node], node_rows, node_slots, node_amounts)
-        left[node] = count
-        first[count], last[count] = first[node], first[node] + middle
-        first[count + 1], last[count + 1] = first[node] + middle, last[node]
-        depth[count : count + 2] = depth[node] + 1
+        feature[node], split_bin[node], left[node] = best.feature, best.bin, count
+        middle = _partition(bins[best.feature], best.bin, rows)
+        small, large = (count, rows[:middle]), (count + 1, rows[middle:])
+        if 2 * middle > len(rows):
+            small, large = large, small
+        # The larger child's sums are the parent's less the smaller's. It waits, so few histograms are held.
+        _add_up(sums[small[0]], small[1], amounts)
+        for s in range(n_sums):
+            sums[large[0], s] = sums[node, s] - sums[small[0], s]
+        of_small = of_large = unknown
+        if not draws_features and depth + 1 < max_depth:
+            of_small = histograms_of(bins, features, small[1], amounts, n_bins, n_sums)
+            of_large = _subtracted(histograms, of_small)
+        waiting.append((large[0], depth + 1, large[1], of_large))
+        waiting.append((small[0], depth + 1, small[1], of_small))
         count += 2
     return feature[:count].copy(), split_bin[:count].copy(), left[:count].copy(), sums[:count].copy()
 
@@ -183,12 +125,10 @@ def grow(
 
     `targets` are class numbers from 0, or (rows, outputs) values for `Cost.SQUARED`.
     """
-    rows = np.flatnonzero(weights).astype(np.uint32)
-    amounts = weights[rows, None].astype(np.float64)
+    rows = np.flatnonzero(weights > 0).astype(np.uint32)
     if cost == Cost.SQUARED:
-        amounts = np.hstack([amounts, amounts * targets[rows]])
-        slots, n_sums = np.zeros(len(rows), np.uint32), amounts.shape[1]
+        amounts, n_sums = weighted_targets(targets, weights), 1 + targets.shape[1]
     else:
-        slots, n_sums = targets[rows].astype(np.uint32), n_classes
-    limits = len(rows) if max_depth is None else max_depth, features_per_node or len(bins)
-    return Grown(*_grow(bins, rows, slots, amounts, n_bins, n_sums, int(cost), *limits, seed))
+        amounts, n_sums = class_weights(targets, weights), n_classes
+    limits = len(rows) if max_depth is None else max_depth, min(features_per_node or len(bins), len(bins))
+    return Grown(*_grow(bins, rows, amounts, n_bins, n_sums, int(cost), *limits, seed))
