@@ -2,7 +2,20 @@
 
 from detector.ensemble.adaboost import AdaBoostClassifier
 from detector.ensemble.base import TreeClassifier
+from detector.ensemble.boundary import BoundaryAdaBoostClassifier
+from detector.ensemble.forest import RandomForestClassifier, WeightedRandomForestClassifier
 
-__all__ = ["LEARNERS", "AdaBoostClassifier"]
+__all__ = [
+    "LEARNERS",
+    "AdaBoostClassifier",
+    "BoundaryAdaBoostClassifier",
+    "RandomForestClassifier",
+    "WeightedRandomForestClassifier",
+]
 
-LEARNERS: dict[str, type[TreeClassifier]] = {"adaboost": AdaBoostClassifier}
+LEARNERS: dict[str, type[TreeClassifier]] = {
+    "adaboost": AdaBoostClassifier,
+    "boundary-adaboost": BoundaryAdaBoostClassifier,
+    "random-forest": RandomForestClassifier,
+    "weighted-random-forest": WeightedRandomForestClassifier,
+}

@@ -21,6 +21,8 @@ from detector.trees import flat
 FEATURE_TYPES = [np.float32, np.uint8]
 ROWS_FOR_A_THREAD = 2048
 
+Seed = int | np.random.RandomState | None
+
 
 class TreeClassifier(ClassifierMixin, BaseEstimator):
     """A sum of leaf values over `trees_`. A subclass says how they grow, and what a sum means.
