@@ -1,5 +1,6 @@
 """Crop folders: `pos/` and `neg/`, with an optional `groups.csv` of `file,group` rows."""
 
+import csv
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
@@ -77,7 +78,10 @@ def _read_groups(folder: Path, paths: list[Path], problems: list[str]) -> np.nda
     rows = read_table(read_text(file), lambda header: {"file", "group"} <= set(header))
     if rows is None:
         raise InputError(f"{file}: needs the header line file,group")
-    named = {PureWindowsPath(row["file"]): row["group"] for _, row in rows}  # either slash, any letter case
+    try:
+        named = {PureWindowsPath(row["file"]): row["group"] for _, row in rows}  # either slash, any case
+    except csv.Error as error:
+        raise InputError(f"{file}: {error}") from None
     groups = [
         named.get(PureWindowsPath(path.relative_to(folder))) or named.get(PureWindowsPath(path.name)) or path
         for path in paths

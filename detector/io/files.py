@@ -11,20 +11,20 @@ from detector.errors import InputError
 RUN_MARKER = ".detector-run"
 
 
-def natural_key(name: str | Path) -> tuple[list[str | int], str]:
+def natural_key(name: str) -> str:
     """Sorts frame2 before frame10, in any letter case."""
-    pieces = re.split(r"([0-9]+)", str(name).casefold())
-    return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], str(name)
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name.casefold()) + "\0" + name
 
 
 def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "@eaDir")
 
 
-def find_files(folder: Path, suffixes: Container[str]) -> Iterator[Path]:
+def find_files(folder: Path, suffixes: Container[str], problems: list[str] | None = None) -> Iterator[Path]:
     """The files at any depth with one of these lower-case suffixes, in natural order.
 
-    Hidden files and earlier runs are passed over. Links are followed, to each folder once.
+    Hidden files and earlier runs are passed over. Links are followed, to each folder once. A folder that
+    cannot be read is named in `problems`, or without that list is an error.
     """
     if not folder.is_dir():
         raise InputError(f"{folder}: {'not a folder' if folder.exists() else 'no such folder'}")
@@ -32,14 +32,20 @@ def find_files(folder: Path, suffixes: Container[str]) -> Iterator[Path]:
 
     def walk(folder: Path) -> Iterator[Path]:
         seen.add(folder.resolve())
-        with os.scandir(folder) as entries:
-            names = sorted((entry.name for entry in entries if not is_hidden(entry.name)), key=natural_key)
+        try:
+            names = [path.name for path in folder.iterdir() if not is_hidden(path.name)]
+        except OSError as error:
+            if problems is None:
+                raise
+            problems.append(f"{folder}: {error.strerror}")
+            return
+        names.sort(key=natural_key)
         for name in names:
             path = folder / name
             if not path.is_dir():
                 if path.suffix.lower() in suffixes:
                     yield path
-            elif path.resolve() not in seen and not (path / RUN_MARKER).exists():
+            elif path.resolve() not in seen and not os.path.lexists(path / RUN_MARKER):
                 yield from walk(path)
 
     return walk(folder)

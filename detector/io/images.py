@@ -13,6 +13,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from detector.errors import InputError
 from detector.io.files import find_files
+from detector.io.outputs import written_atomically
 
 ImageLike: TypeAlias = str | os.PathLike | Image.Image | np.ndarray
 
@@ -64,6 +65,11 @@ def encode_jpeg(image: np.ndarray, quality: int = 90) -> bytes:
     if not done:
         raise InputError(f"{image.shape[1]} × {image.shape[0]} px is more than a JPEG can hold")
     return encoded.tobytes()
+
+
+def write_jpeg(path: Path, image: np.ndarray, quality: int = 90) -> None:
+    with written_atomically(path) as file:
+        file.write(encode_jpeg(image, quality))
 
 
 @contextmanager

@@ -55,3 +55,38 @@ def written_atomically(path: Path) -> Iterator[BinaryIO]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+class GrowingFile:
+    """A new text file that always holds its head, whole appended pieces, and its tail.
+
+    A piece that a full disk or Ctrl-C cuts off is taken back.
+    """
+
+    def __init__(self, path: Path, head: str = "", tail: str = "") -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.path = path
+        self._file = path.open("xb", buffering=0)
+        self._tail, self._end = tail.encode(), 0
+        self.append(head)
+
+    def append(self, text: str) -> None:
+        piece = text.encode(errors="backslashreplace")  # a file's name need not be valid Unicode
+        end = self._end
+        try:
+            self._write_at(end, piece + self._tail)
+            self._end = end + len(piece)
+        except BaseException as error:
+            self._file.truncate(end + len(self._tail))
+            self._write_at(end, self._tail)
+            if isinstance(error, OSError):
+                error.filename = str(self.path)
+            raise
+
+    def _write_at(self, position: int, data: bytes) -> None:
+        self._file.seek(position)
+        while data:
+            data = data[self._file.write(data) :]
+
+    def close(self) -> None:
+        self._file.close()

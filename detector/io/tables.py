@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from detector.errors import InputError
@@ -16,6 +16,12 @@ _TITLE_LINES = 20
 def as_cell(text: str) -> str:
     """The text, behind an apostrophe if a spreadsheet would run it. `read_table` takes that off again."""
     return f"'{text}" if re.match(_FORMULA, text) else text
+
+
+def csv_lines(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue()
 
 
 def simplified(name: str) -> str:
@@ -55,4 +61,6 @@ def _rows(
     for row in reader:
         cells = [re.sub(f"^'(?={_FORMULA})", "", cell.strip()) for cell in row]
         if any(cells) and [simplified(cell) for cell in cells] != header:
+            if any(cells[len(header) :]):
+                raise csv.Error(f"line {start + reader.line_num} has more cells than the header")
             yield start + reader.line_num, dict(zip(header, cells + [""] * len(header), strict=False))

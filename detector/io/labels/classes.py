@@ -13,15 +13,8 @@ _PLURAL = {"people", "persons", "pedestrians", "humans"}
 # Not wanted as a pedestrian, yet too like one to be background.
 _IGNORED = {"dontcare", "ignore", "ignored", "ignoreregion", "ignoredregion", "ignoredregions", "crowd"}
 _IGNORED |= {"group", "persongroup", "person?", "personfa", "personlike", "personsitting", "sittingperson"}
-_IGNORED |= {
-    "person(other)",
-    "cyclist",
-    "rider",
-    "staticperson",
-    "persononvehicle",
-    "distractor",
-    "reflection",
-}
+_IGNORED |= {"person(other)", "cyclist", "rider", "staticperson", "persononvehicle"}
+_IGNORED |= {"distractor", "reflection"}
 
 
 def sort_classes(present: set[str], asked: Sequence[str] | None, source: Path) -> tuple[set[str], set[str]]:

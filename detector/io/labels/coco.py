@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from detector.errors import InputError
-from detector.io.labels.sheets import Box, Sheet, from_outline, from_xywh, is_set, number
+from detector.io.labels.sheets import Box, Sheet, from_outline, from_xywh, is_flagged, number
 
 
 def read(file: Path, document: Any) -> list[Sheet] | None:
@@ -15,7 +15,11 @@ def read(file: Path, document: Any) -> list[Sheet] | None:
     classes = {str(category["id"]): str(category["name"]) for category in document.get("categories", [])}
     sheets = {
         str(image["id"]): Sheet(
-            file, [str(image["file_name"])], size=(number(image.get("width")), number(image.get("height")))
+            file,
+            [str(image["file_name"])],
+            size=(number(image.get("width")), number(image.get("height"))),
+            id=str(image["id"]),
+            categories=classes,
         )
         for image in document["images"]
     }
@@ -26,7 +30,8 @@ def read(file: Path, document: Any) -> list[Sheet] | None:
         category, image = str(annotation.get("category_id", "person")), str(annotation["image_id"])
         # A box of an unlisted image gets a sheet that matches no image, and is reported as such.
         sheet = sheets.setdefault(image, Sheet(file, [f"image id {image}"]))
-        ignore = any(is_set(annotation.get(flag)) for flag in ("iscrowd", "ignore", "difficult"))
+        attributes = annotation.get("attributes")
+        ignore = is_flagged(annotation) or (isinstance(attributes, dict) and is_flagged(attributes))
         sheet.boxes.append(Box(classes.get(category, category), _corners(annotation), where, ignore))
     return list(sheets.values())
 

@@ -8,7 +8,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from detector.errors import InputError
-from detector.io.labels import coco
+from detector.io.labels import coco, cvat, kitti, labelme, mot, pascal, table, voc, yolo
 from detector.io.labels.sheets import Sheet
 from detector.io.tables import read_text
 
@@ -42,6 +42,14 @@ LABEL_SUFFIXES = _LOADERS.keys()
 # wins: those that can mark ignore regions come first.
 FORMATS: dict[str, tuple[Reader, tuple[str, ...]]] = {
     "COCO": (coco.read, (".json",)),
+    "CVAT": (cvat.read, (".xml",)),
+    "Pascal VOC": (voc.read, (".xml",)),
+    "LabelMe": (labelme.read, (".json", ".xml")),
+    "PASCAL 1.00": (pascal.read, (".txt",)),
+    "KITTI": (kitti.read, (".txt",)),
+    "CSV": (table.read, (".csv", ".tsv", ".txt")),
+    "MOT": (mot.read, (".txt", ".csv")),
+    "YOLO": (yolo.read, (".txt",)),
 }
 
 

@@ -1,31 +1,50 @@
 """Finding the image that a label means, though folders move and names lose their letter case."""
 
-import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
+from typing import NamedTuple
 
 from detector.errors import InputError
-from detector.io.images import IMAGE_SUFFIXES
-from detector.io.video import VIDEO_SUFFIXES
+from detector.io.labels.sheets import Sheet
+from detector.io.video import MEDIA_SUFFIXES, VIDEO_SUFFIXES
 
-_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
+_SPLITS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2, "testing": 2}
+
+# How sure a pairing is. Greater is surer.
+Rank = tuple[int, ...]
+
+
+class Picture(NamedTuple):
+    """An image, or a frame of a video."""
+
+    path: Path
+    frame: int | None = None
 
 
 def _parts(name: str | Path) -> list[str]:
     """The folders, the stem and the suffix, which may be empty."""
     *folders, last = unicodedata.normalize("NFC", str(name)).casefold().replace("\\", "/").split("/")
-    stem, dot, suffix = last.rpartition(".")
-    return [*folders, stem, suffix] if dot + suffix in _SUFFIXES else [*folders, last, ""]
+    stem, dot, suffix = last.strip().rpartition(".")
+    return [*folders, stem, suffix] if dot + suffix in MEDIA_SUFFIXES else [*folders, last.strip(), ""]
 
 
 def _common_start(a: Iterable[str], b: Iterable[str]) -> int:
-    return len(os.path.commonprefix([list(a), list(b)]))
+    return sum(takewhile(bool, map(eq, a, b)))
+
+
+def _in_other_splits(a: list[str], b: list[str]) -> bool:
+    """train/1.txt never labels val/1.jpg."""
+    first, second = ({_SPLITS[name] for name in parts[-4:-2] if name in _SPLITS} for parts in (a, b))
+    return bool(first and second and first.isdisjoint(second))
 
 
 class FileIndex:
-    """Images and videos, by name."""
+    """Files, by name."""
 
     def __init__(self, files: Iterable[Path]) -> None:
         self._by_stem = defaultdict(list)
@@ -33,13 +52,14 @@ class FileIndex:
             parts = _parts(file.absolute())
             self._by_stem[parts[-2]].append((file, parts))
 
-    def find(self, names: list[str], label_file: Path) -> tuple[Path, tuple[int, ...]] | None:
-        """The file that the first known name means, and how sure that is, as a tuple to compare.
+    def find(self, names: list[str], label_file: Path) -> tuple[Path, Rank] | None:
+        """The file that the first known name means.
 
         Among files of one stem, the best shares most folders with the name, then lies nearest to the label
-        file, then has the suffix of any of the names.
+        file, then has the suffix of any of the names, then lies in a folder that the label file is named for.
         """
-        label_parts = _parts(label_file.absolute())
+        label = _parts(label_file.absolute())
+        words = {*label, *re.split(r"[_\-.]", label[-2])}
         named = [_parts(name) for name in names]
         for position, wanted in enumerate(named):
             ranked = [
@@ -47,20 +67,78 @@ class FileIndex:
                     (
                         -position,
                         _common_start(wanted[-2::-1], parts[-2::-1]),
-                        _common_start(label_parts[:-2], parts[:-2]),
+                        _common_start(label[:-2], parts[:-2]),
                         any(parts[-2:] == other[-2:] for other in named),
-                        len(set(label_parts[:-2]) & set(parts[:-2])),
+                        len(words.intersection(parts[:-2])),
                         file.name == Path(names[position]).name,
                     ),
                     file,
                 )
                 for file, parts in self._by_stem.get(wanted[-2], [])
+                if not _in_other_splits(wanted, parts)
             ]
             if ranked:
                 *others, (rank, file) = sorted(ranked)
                 if others and others[-1][0] == rank:
                     raise InputError(
-                        f"{label_file}: {names[position]} could be {others[-1][1]} or {file}; rename one"
+                        f"{label_file}: its image could be {others[-1][1]} or {file}; rename one"
                     )
                 return file, rank
         return None
+
+
+class Pairing:
+    """Pairs sheets with a data set's images and videos."""
+
+    def __init__(self, media: list[Path]) -> None:
+        self._media = media
+        self._images = FileIndex(path for path in media if not _is_video(path))
+        self._videos = FileIndex(filter(_is_video, media))
+        self._sequences: dict[Path, Path | dict[int, Path]] = {}
+
+    def find(self, sheet: Sheet, last_frame: int) -> tuple[Picture, Rank] | None:
+        """The sheet's picture. `last_frame` is the last that its file labels."""
+        if sheet.names:
+            index = self._images if sheet.frame is None else self._videos
+            if found := index.find(sheet.names, sheet.file):
+                return Picture(found[0], sheet.frame), found[1]
+            # CVAT's name for a video's frame, in every format that it exports.
+            exported = re.fullmatch(r"frame_(\d{6})", _parts(sheet.names[0])[-2])
+            if exported and len(self._media) == 1 and _is_video(self._media[0]):
+                return Picture(self._media[0], int(exported[1])), (0,)
+            return None
+        if sheet.file not in self._sequences:
+            self._sequences[sheet.file] = {}  # stays empty if there is none, so that is said only once
+            self._sequences[sheet.file] = self._sequence(sheet.file, last_frame)
+        sequence = self._sequences[sheet.file]
+        if isinstance(sequence, Path):
+            return Picture(sequence, sheet.frame), (0,)
+        return (Picture(sequence[sheet.frame]), (0,)) if sheet.frame in sequence else None
+
+    def _sequence(self, file: Path, last_frame: int) -> Path | dict[int, Path]:
+        """The video, or the images by frame, that a file of numbered frames labels."""
+        home = file.absolute().parent
+        nearest_first = (
+            [path for path in self._media if file.stem in (path.stem, *path.parts[-3:-1])],
+            [path for path in self._media if path.absolute().is_relative_to(home)],
+            [path for path in self._media if path.absolute().is_relative_to(home.parent)],
+            self._media,
+        )
+        media = next(filter(None, nearest_first))
+        images = [path for path in media if not _is_video(path)]
+        if len({path.parent for path in images} if images else media) > 1:
+            raise InputError(f"{file}: could label several sequences; give one as DATA, and this as --labels")
+        return _by_frame(images, last_frame) if images else media[0]
+
+
+def _is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def _by_frame(images: list[Path], last_frame: int) -> dict[int, Path]:
+    """By the numbers in their names, which survive thinning; by order if those are no frame numbers."""
+    numbered = {int(digits[-1]): path for path in images if (digits := re.findall(r"\d+", path.stem))}
+    if len(numbered) < len(images) or min(numbered) > last_frame + 1:
+        return dict(enumerate(images))
+    first = min(*numbered, 1)
+    return {number - first: path for number, path in numbered.items()}

@@ -4,7 +4,7 @@ import numpy as np
 
 from detector.boxes import areas, around, centres, clipped, heights, widths
 from detector.errors import InputError
-from detector.io.labels.sheets import Box, Sheet
+from detector.io.labels.sheets import MAX_SHARE, Box, Sheet
 
 # A person may run past the edge; with less than this in view they are an ignore region.
 _MIN_SHARE_IN_VIEW = 0.4
@@ -25,10 +25,15 @@ def place(
     wide, tall = widths(corners), heights(corners)
     in_view = areas(clipped(corners, *size))
     surroundings = around(centres(corners), np.maximum(abs(wide), abs(tall)), aspect=1)
+    whole = np.array([0, 0, *size])
     people, ignored = [], []
     for i, box in enumerate(boxes):
         if np.isnan(tall[i]):
-            fault, region = "lacks four usable numbers", np.array([0, 0, *size])
+            fault, region = "lacks four usable numbers", whole
+        elif tall[i] > 0 and corners[i].max() < MAX_SHARE:
+            fault, region = "is in shares of the image, not pixels", whole
+        elif not box.name:
+            fault, region = "has no class", surroundings[i]
         elif min(wide[i], tall[i]) < _MIN_SIDE:
             fault, region = f"is {wide[i]:.3g} × {tall[i]:.3g} px", surroundings[i]
         elif box.ignore:
@@ -39,9 +44,7 @@ def place(
             people.append(tuple(corners[i]))
             continue
         if fault:
-            problems.append(
-                f"{sheet.file}, {box.where}: the box {fault}; skipped, and not used as background"
-            )
+            problems.append(f"{sheet.file}, {box.where}: the box {fault}; its area is ignored")
         if areas(clipped(region[None], *size))[0] > 0:
             ignored.append(tuple(region))
     return _distinct(people), _distinct(ignored)
@@ -54,7 +57,7 @@ def _distinct(boxes: list[tuple]) -> np.ndarray:
 def _lined_up(
     corners: np.ndarray, sheet: Sheet, size: tuple[int, int], orientation: int, problems: list[str]
 ) -> np.ndarray:
-    """Most tools draw on the upright image. One that didn't is known by the size it wrote, or by its boxes."""
+    """Most tools draw on the upright image. One that didn't is known by its stated size or its boxes."""
     if sheet.relative:
         return corners * np.tile(size, 2)
     drawn_on = sheet.size
@@ -68,7 +71,7 @@ def _lined_up(
     if not declared:
         return corners
     mismatch = (
-        f"{sheet.file}: {sheet.names[0] if sheet.names else 'the video'} was labelled at "
+        f"{sheet.file}: {sheet.title} was labelled at "
         f"{drawn_on[0]:g} × {drawn_on[1]:g} px but is {size[0]} × {size[1]}"
     )
     scale = np.divide(size, drawn_on)

@@ -1,18 +1,24 @@
-"""A folder's label files and images, joined into one labelled set."""
+"""Label files and images, joined into one labelled set."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import atexit
+import shutil
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from detector.errors import InputError
-from detector.io.files import find_files
-from detector.io.images import find_images, read_geometry
+from detector.io.images import IMAGE_SUFFIXES, read_geometry, write_jpeg
 from detector.io.labels.classes import sort_classes
-from detector.io.labels.formats import LABEL_SUFFIXES, read_sheets
-from detector.io.labels.pairing import FileIndex
+from detector.io.labels.formats import FORMATS
+from detector.io.labels.pairing import Pairing, Picture, Rank
 from detector.io.labels.placing import place
+from detector.io.labels.search import Found, search
+from detector.io.labels.sheets import Sheet
+from detector.io.video import Video, frame_name
 
 
 class NoLabelsFound(InputError):
@@ -21,39 +27,156 @@ class NoLabelsFound(InputError):
 
 @dataclass(frozen=True, eq=False)
 class LabelledImage:
-    """`people` and `ignored` are (n, 4) boxes in the upright image's pixels; they may run past its edge."""
+    """`people` and `ignored` are (n, 4) boxes in the upright image's pixels; they may run past its edge.
+
+    A video's frame is a temporary file, which lasts until the process ends. `id` is COCO's image id.
+    """
 
     path: Path
     people: np.ndarray
     ignored: np.ndarray
+    id: str | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class LabelledSet:
+    """`problems` has a line for all that was left out or mended; `unreadable` counts the files among those.
+
+    `classes` counts the boxes of each class, and `person_ids` says which COCO category ids mean a person.
+    """
+
     images: list[LabelledImage]
     problems: list[str]
+    unreadable: int = 0
+    formats: list[str] = field(default_factory=list)
+    classes: dict[str, int] = field(default_factory=dict)
+    person_ids: dict[str, bool] = field(default_factory=dict)
+
+    def report_unreadable(self, problem: object) -> None:
+        self.problems.append(str(problem))
+        self.unreadable += 1
 
 
-def read_labels(data: Path, labels: Path | None = None, classes: Sequence[str] | None = None) -> LabelledSet:
-    data = Path(data)
+def read_labels(
+    data: Path, labels: Path | None = None, classes: Sequence[str] | None = None, *, split: str | None = None
+) -> LabelledSet:
+    """The labelled images of a folder, a video, a label file or a data.yaml, in natural order.
+
+    `labels` is the label file or folder, if that lies elsewhere, and `classes` are the names that count as
+    people. `split`, such as "train", picks that part of a data.yaml. An image without labels is left out.
+    """
     source = Path(labels or data)
-    files = [source] if source.is_file() else find_files(source, LABEL_SUFFIXES)
-    sheets = [sheet for file in files if (read := read_sheets(file)) for sheet in read[1]]
-    if not sheets:
-        raise NoLabelsFound(f"{source}: no labels found")
-    people, ignored = sort_classes({box.name for s in sheets for box in s.boxes}, classes, source)
-    paths = find_images(data)
-    index, problems, chosen = FileIndex(paths), [], {}
-    for sheet in sheets:
-        if found := index.find(sheet.names, sheet.file):
-            chosen.setdefault(found[0], sheet)
-    images = []
-    for path in paths:
-        if path in chosen:
-            boxes = [
-                b._replace(ignore=b.ignore or b.name in ignored)
-                for b in chosen[path].boxes
-                if b.name in people | ignored
-            ]
-            images.append(LabelledImage(path, *place(chosen[path], boxes, *read_geometry(path), problems)))
-    return LabelledSet(images, problems)
+    found = search(Path(data), Path(labels) if labels else None, split)
+    result = LabelledSet([], list(found.damaged), len(found.damaged))
+    paired = _pair(found, result.problems) if found.media else {}
+    if not paired:
+        raise _nothing_paired(found, result.problems, Path(data), source)
+    result.formats = list(dict.fromkeys(name for name, _ in paired.values()))
+    sheets = {picture: sheet for picture, (_, sheet) in paired.items()}
+    result.classes = dict(Counter(b.name for s in sheets.values() for b in s.boxes if b.name).most_common())
+    people, ignored = sort_classes(set(result.classes), classes, source)
+    if not classes and people == {"0"} and len(result.classes) > 1:
+        result.problems.append(
+            f"{source}: the classes have no names, so 0 is the person; --class picks another"
+        )
+    categories = next(iter(sheets.values())).categories or {}
+    result.person_ids = {number: name in people for number, name in categories.items()}
+
+    for path, sheet in _as_files(found.media, sheets, result):
+        boxes = [
+            box._replace(ignore=box.ignore or box.name in ignored)
+            for box in sheet.boxes
+            if box.name in people or box.name in ignored or not box.name
+        ]
+        try:
+            placed = place(sheet, boxes, *read_geometry(path), result.problems)
+            result.images.append(LabelledImage(path, *placed, sheet.id))
+        except InputError as error:
+            result.report_unreadable(error)
+    if not result.images:
+        raise InputError(result.problems[-1])
+    if bare := [p for p in found.media if p.suffix.lower() in IMAGE_SUFFIXES and Picture(p) not in sheets]:
+        result.problems.append(
+            f"left out {_some(bare, 'image')} without labels; to use one as background, label it as empty"
+        )
+    return result
+
+
+def _some(items: Sequence[object], noun: str) -> str:
+    return f"{len(items)} {noun}s (such as {items[0]})" if len(items) > 1 else f"1 {noun} ({items[0]})"
+
+
+def _pair(found: Found, problems: list[str]) -> dict[Picture, tuple[str, Sheet]]:
+    """Each picture's format and sheet. Of rival sheets the preferred format wins, then the surer pairing."""
+    pairing = Pairing(found.media)
+    rivals: dict[Picture, list[tuple[Rank, str, Sheet]]] = defaultdict(list)
+    orphans = []
+    for name, sheets in found.sheets:
+        last_frame = max((sheet.frame or 0 for sheet in sheets), default=0)
+        for sheet in sheets:
+            try:
+                paired = pairing.find(sheet, last_frame)
+            except InputError as error:
+                problems.append(str(error))
+                continue
+            if paired:
+                rivals[paired[0]].append(((-list(FORMATS).index(name), *paired[1]), name, sheet))
+            elif sheet.boxes and not found.is_part:
+                orphans.append(f"{sheet.title} in {sheet.file}")
+    chosen, overruled = {}, []
+    for picture, claims in rivals.items():
+        rank, name, best = max(claims, key=lambda claim: claim[0])
+        chosen[picture] = name, best
+        for other_rank, _, other in claims:
+            if other is not best and other.file == best.file and other_rank == rank:  # listed twice
+                best.boxes += other.boxes
+            elif other is not best and _differ(other, best):
+                overruled.append(f"{picture.path.name}: {best.file} was used, not {other.file}")
+    if orphans:
+        problems.append(f"found no image for {_some(orphans, 'label')}")
+    if overruled:
+        problems.append(f"label files differ on {_some(overruled, 'image')}; --labels picks one")
+    return chosen
+
+
+def _differ(a: Sheet, b: Sheet) -> bool:
+    if len(a.boxes) != len(b.boxes) or a.relative != b.relative:
+        return len(a.boxes) != len(b.boxes)
+    first, second = (np.sort([box.corners for box in sheet.boxes], axis=0) for sheet in (a, b))
+    return not np.allclose(first, second, atol=0.002 if a.relative else 1, equal_nan=True)
+
+
+def _nothing_paired(found: Found, problems: list[str], data: Path, source: Path) -> InputError:
+    if not found.media:
+        return InputError(f"{data}: no images or videos here; give their folder, and the labels as --labels")
+    if problems:
+        return InputError(problems[0])
+    return NoLabelsFound(f"{source}: no labels found; give them as --labels, in one of {', '.join(FORMATS)}")
+
+
+def _as_files(
+    media: list[Path], sheets: dict[Picture, Sheet], result: LabelledSet
+) -> Iterable[tuple[Path, Sheet]]:
+    """Each sheet with its image file, in order. A video's labelled frames are written to temporary files."""
+    frames: dict[Path, dict[int, Sheet]] = defaultdict(dict)
+    for picture, sheet in sheets.items():
+        if picture.frame is not None:
+            frames[picture.path][picture.frame] = sheet
+    for path in media:
+        if Picture(path) in sheets:
+            yield path, sheets[Picture(path)]
+        elif wanted := frames.get(path):
+            folder = Path(tempfile.mkdtemp(prefix="detector-frames-"))
+            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+            try:
+                with Video(path) as video:
+                    for frame in video.frames(wanted.__contains__):
+                        file = folder / f"{frame_name(path.stem, frame.number)}.jpg"
+                        write_jpeg(file, frame.image, quality=98)
+                        yield file, wanted.pop(frame.number)
+                        if not wanted:
+                            break
+            except InputError as error:
+                result.report_unreadable(error)
+            if wanted:
+                result.problems.append(f"{path} ends before {len(wanted)} of its labelled frames")

@@ -1,0 +1,59 @@
+"""MOTChallenge: one text file for a sequence.
+
+A line is frame (from 1), id, x, y, width, height, and a flag that is 0 for a box to ignore. Since MOT16 the
+class and the share that is visible follow, to make nine fields.
+"""
+
+import re
+from pathlib import Path
+
+from detector.errors import InputError
+from detector.io.labels.sheets import MAX_SHARE, Box, Sheet, blank_frames, from_xywh, number, split_lines
+from detector.io.tables import read_text
+
+_CLASSES = ["pedestrian", "person on vehicle", "car", "bicycle", "motorbike", "non-motorised vehicle"]
+_CLASSES += ["static person", "distractor", "occluder", "occluder", "occluder", "reflection", "crowd"]
+_MIN_VISIBLE = 0.5
+
+
+def read(file: Path, text: str) -> list[Sheet] | None:
+    if re.search(r"x_?2|x_?max|right", text, re.IGNORECASE):  # a header of corners: some other table
+        return None
+    # Between semicolons or tabs, a comma is a decimal comma.
+    lines = split_lines(text.replace('"', ""), next((mark for mark in ";\t|," if mark in text), None))
+    first = next((i for i, (_, fields) in enumerate(lines) if _is_box(fields)), None)
+    if first is None:
+        return None
+    names = file.with_name("labels.txt")  # CVAT's export numbers its own classes
+    listed = read_text(names).splitlines() if names.exists() and names != file else _CLASSES
+    classes = {float(position): name.strip() for position, name in enumerate(listed, 1)} | {
+        -1.0: "pedestrian"
+    }
+    sheets = blank_frames(file, range(_sequence_length(file)))
+    for position, (where, fields) in enumerate(lines):
+        frame = number(fields[0])
+        if position < first and not frame.is_integer():  # a title or a header
+            continue
+        if not (frame.is_integer() and frame >= 1):
+            raise InputError(
+                f"{file}, {where}: a MOT line starts with a frame number from 1, not {fields[0]!r}"
+            )
+        name, ignore = "pedestrian", len(fields) > 6 and number(fields[6]) == 0
+        if len(fields) in (8, 9):
+            name = classes.get(number(fields[7]), fields[7])
+            ignore |= len(fields) == 9 and 0 <= number(fields[8]) < _MIN_VISIBLE
+        sheet = sheets.setdefault(int(frame) - 1, Sheet(file, [], frame=int(frame) - 1))
+        sheet.boxes.append(Box(name, from_xywh(fields[2:6]), where, ignore))
+    return list(sheets.values())
+
+
+def _is_box(fields: list[str]) -> bool:
+    values = [number(field) for field in fields[:6]]
+    return 6 <= len(fields) <= 10 and all(v.is_integer() for v in values[:2]) and min(values[4:]) > MAX_SHARE
+
+
+def _sequence_length(file: Path) -> int:
+    """A sequence that states its length is labelled throughout: its frames without a line are empty."""
+    info = file.absolute().parent.parent / "seqinfo.ini"
+    length = re.search(r"seqLength\s*=\s*(\d+)", read_text(info)) if info.exists() else None
+    return int(length[1]) if length else 0

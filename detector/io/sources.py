@@ -1,0 +1,124 @@
+"""What a SOURCE argument means: an image, a video, a folder, a glob, a camera's number or a stream's URL."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from detector.errors import InputError
+from detector.io.files import RUN_MARKER, find_files, is_hidden, natural_key
+from detector.io.images import IMAGE_SUFFIXES, read_image
+from detector.io.live import camera_images, newest_frames, stream_images
+from detector.io.video import MEDIA_SUFFIXES, Frame, Video
+
+_URL = re.compile(r"(rtsps?|rtmps?|https?|udp|tcp|srt)://", re.IGNORECASE)
+# A guess that serves only the encoder's choice of bit rate: live frames carry their own times.
+_LIVE_RATE = Fraction(25)
+
+
+class Source(NamedTuple):
+    """One image, video, camera or stream. `stem` is a relative path for naming its outputs."""
+
+    kind: Literal["file", "camera", "url"]
+    location: str
+    stem: str
+
+    @property
+    def name(self) -> str:
+        """What results and messages call it. A URL loses its password."""
+        if self.kind == "url":
+            bare = re.sub(r"://.*@", "://", self.location)
+            return re.sub(r"(?i)((?:pass|pwd|token|key|secret|sig|auth)\w*=)[^&]*", r"\1***", bare)
+        return f"camera {self.location}" if self.kind == "camera" else self.location
+
+
+@dataclass(frozen=True)
+class Footage:
+    """An open source. `rate` is in frames a second, and None for a still; `count` is None if unknown."""
+
+    frames: Iterable[Frame]
+    rate: Fraction | None = None
+    count: int | None = None
+    pixel_aspect: Fraction = Fraction(1)
+
+
+def find_sources(arguments: Sequence[str | os.PathLike]) -> tuple[list[Source], list[str]]:
+    """The sources in order, each file once, and a line for each argument that gave none."""
+    sources: dict[str, Source] = {}
+    problems: list[str] = []
+    for argument in arguments:
+        try:
+            for source in _expand(os.fspath(argument), problems):
+                sources.setdefault(os.path.normpath(source.location), source)
+        except InputError as error:
+            problems.append(str(error))
+    return list(sources.values()), problems
+
+
+def _expand(argument: str, problems: list[str]) -> list[Source]:
+    if _URL.match(argument):
+        return [Source("url", argument, "stream")]
+    path = Path(os.path.expanduser(argument))  # noqa: PTH111 (Path's own raises for a name like ~$a.jpg)
+    if argument and os.path.lexists(path):
+        sources = list(_files(path, path if path.is_dir() else path.parent, problems))
+        if not sources:
+            raise InputError(f"{argument}: no images or videos in this folder")
+        return sources
+    if re.fullmatch(r"[0-9]{1,4}", argument):
+        return [Source("camera", argument, f"camera-{argument}")]
+    root = next((folder for folder in path.parents if not glob.has_magic(str(folder))), Path())
+    matches = map(Path, sorted(glob.iglob(str(path), recursive=True), key=natural_key))  # noqa: PTH207
+    sources = [
+        source
+        for match in matches
+        if (match.is_dir() or match.suffix.lower() in MEDIA_SUFFIXES) and not _is_passed_over(match, root)
+        for source in _files(match, root, problems)
+    ]
+    if not sources:
+        reason = "no image or video matches" if glob.has_magic(argument) else "no such file or folder"
+        raise InputError(f"{argument}: {reason}")
+    return sources
+
+
+def _is_passed_over(match: Path, root: Path) -> bool:
+    steps = [match, *match.parents][: len(match.parts) - len(root.parts)]
+    return any(is_hidden(step.name) or os.path.lexists(step / RUN_MARKER) for step in steps)
+
+
+def _files(path: Path, root: Path, problems: list[str]) -> Iterator[Source]:
+    for file in find_files(path, MEDIA_SUFFIXES, problems) if path.is_dir() else [path]:
+        steps = file.relative_to(root).with_suffix("").parts
+        yield Source("file", str(file), "/".join(step for step in steps if step != ".."))
+
+
+@contextmanager
+def opened(source: Source, every: int = 1, patience: float = 30) -> Iterator[Footage]:
+    """One in `every` of the source's frames. A live one is tried again for `patience` seconds if it drops."""
+    if source.kind == "camera":
+        connect = partial(camera_images, int(source.location))
+        with closing(newest_frames(source.name, connect(), connect, every, patience)) as frames:
+            yield Footage(frames, _LIVE_RATE)
+        return
+    location = Path(source.location) if source.kind == "file" else source.location
+    if isinstance(location, Path) and location.suffix.lower() in IMAGE_SUFFIXES:
+        yield Footage([Frame(read_image(location))])
+        return
+    video = Video(location, source.name)
+    if video.is_live:  # the receiving thread owns each connection, and closes it
+        connect = partial(stream_images, partial(Video, location, source.name))
+        with closing(
+            newest_frames(source.name, stream_images(lambda: video), connect, every, patience)
+        ) as frames:
+            yield Footage(frames, _LIVE_RATE, pixel_aspect=video.pixel_aspect)
+        return
+    with video:
+        count = video.frame_count and -(-video.frame_count // every)
+        yield Footage(
+            video.frames(lambda number: number % every == 0), video.rate / every, count, video.pixel_aspect
+        )

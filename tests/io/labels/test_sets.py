@@ -1,0 +1,180 @@
+"""Pairing labels with images, and what becomes of each box."""
+
+import json
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from detector.errors import InputError
+from detector.io.images import encode_jpeg, read_image
+from detector.io.labels import NoLabelsFound, read_labels
+from detector.io.movie import MovieWriter
+
+HEADER = "file,label,x1,y1,x2,y2\n"
+
+
+@pytest.fixture
+def make(tmp_path, scene):
+    """Writes these text files, and a 160 × 120 px image under each other name."""
+
+    def make(*files):
+        *images, texts = files
+        for name, content in (dict.fromkeys(images, encode_jpeg(scene)) | texts).items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path
+
+    return make
+
+
+def lefts(labelled):
+    return [image.people[:, 0].round().tolist() for image in labelled.images]
+
+
+def yolo(left):
+    return f"0 {(left + 16) / 160} 0.5 0.2 0.5\n"
+
+
+def labelme(size, box):
+    shape = {"label": "person", "points": [box[:2], box[2:]]}
+    return json.dumps({"imageWidth": size[0], "imageHeight": size[1], "shapes": [shape]})
+
+
+def test_an_unlabelled_image_is_left_out_and_named(make):
+    labelled = read_labels(make("a.jpg", "b.jpg", {"a.txt": yolo(5)}))
+    assert [image.path.name for image in labelled.images] == ["a.jpg"]
+    assert "b.jpg" in labelled.problems[0]
+
+
+def test_other_files_are_no_labels(make):
+    files = {
+        "notes.txt": "10 of these are dark",
+        "empty.txt": "",
+        "meta.json": "{}",
+        "groups.csv": "file,group",
+    }
+    with pytest.raises(NoLabelsFound):
+        read_labels(make("a.jpg", files))
+
+
+def test_a_damaged_file_costs_only_its_own_image(make):
+    labelled = read_labels(
+        make("a.jpg", "b.jpg", {"a.json": labelme((160, 120), [1, 1, 9, 9]), "b.json": "{"})
+    )
+    assert lefts(labelled) == [[1]] and labelled.unreadable == 1
+
+
+@pytest.mark.parametrize(
+    ("box", "covered"),
+    [
+        ("60,30,60,90", [50, 30, 70, 90]),
+        ("80,90,50,30", [50, 30, 80, 90]),
+        ("60,?,80,90", [0, 0, 160, 120]),
+        ("0.1,0.2,0.3,0.9", [0, 0, 160, 120]),
+        ("150,30,190,90", [150, 30, 160, 90]),
+    ],
+)
+def test_an_unusable_box_is_named_and_never_becomes_background(make, box, covered):
+    labelled = read_labels(
+        make("a.jpg", {"a.csv": f"{HEADER}a.jpg,person,-3,5.5,20,125\na.jpg,person,{box}\n"})
+    )
+    (image,), (problem,) = labelled.images, labelled.problems
+    assert image.people.tolist() == [[-3, 5.5, 20, 125]] and "a.csv, line 3" in problem
+    assert (image.ignored[0, :2] <= covered[:2]).all() and (image.ignored[0, 2:] >= covered[2:]).all()
+
+
+def test_classes(make):
+    rows = "".join(
+        f"a.jpg,{name},{x},1,90,90\n" for x, name in enumerate(["Person", "people", "Hard Hat", "cyclist"])
+    )
+    folder = make("a.jpg", {"a.csv": HEADER + rows})
+    assert lefts(read_labels(folder)) == [[0]]
+    assert read_labels(folder).images[0].ignored[:, 0].tolist() == [1, 3]
+    assert lefts(read_labels(folder, classes=["hard_hat", "CYCLIST"])) == [[2, 3]]
+    with pytest.raises(InputError, match="the classes are Hard Hat, Person"):
+        read_labels(folder, classes=["dog"])
+
+
+@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
+@pytest.mark.parametrize("drawn_upright", [True, False])
+def test_labels_line_up_with_a_turned_photograph(tmp_path, orientation, drawn_upright):
+    stored = Image.new("L", (160, 120))
+    stored.paste(255, (100, 20, 150, 40))
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    stored.save(tmp_path / "a.png", exif=exif)
+    upright = ImageOps.exif_transpose(Image.open(tmp_path / "a.png"))
+    seen = upright if drawn_upright else stored
+    (tmp_path / "a.json").write_text(labelme(seen.size, seen.getbbox()))
+    assert read_labels(tmp_path).images[0].people.tolist() == [list(upright.getbbox())]
+
+
+def test_images_resized_after_labelling(make):
+    files = {
+        "a.json": labelme((320, 240), [20, 20, 60, 200]),
+        "b.json": labelme((416, 416), [20, 20, 60, 90]),
+    }
+    labelled = read_labels(make("a.jpg", "b.jpg", files))
+    assert [image.people.tolist() for image in labelled.images] == [[[10, 10, 30, 100]]]
+    assert "scaled" in labelled.problems[0] and "416 × 416" in labelled.problems[1]
+
+
+@pytest.mark.parametrize("layout", ["{kind}/{split}", "{split}/{kind}"])
+def test_ultralytics_splits_with_the_same_names(make, layout):
+    train, val = (layout.format(kind="images", split=split) for split in ("train", "val"))
+    folder = make(
+        *(f"{train}/1.jpg", f"{train}/2.jpg", f"{val}/1.jpg", f"{val}/2.jpg"),
+        {
+            "data.yaml": f"path: /moved/away\ntrain: {train}\nval: [../{val}]\nnames:\n  0: person\n",
+            f"{train}/1.txt".replace("images", "labels"): yolo(1),
+            f"{train}/2.txt".replace("images", "labels"): yolo(2),
+            f"{val}/1.txt".replace("images", "labels"): yolo(3),
+        },
+    )
+    assert lefts(read_labels(folder)) == [[1], [2], [3]]
+    assert lefts(read_labels(folder / "data.yaml", split="train")) == [[1], [2]]
+    assert lefts(read_labels(folder / "data.yaml", split="val")) == [[3]]
+    assert lefts(read_labels(folder / val)) == [[3]]
+
+
+def test_a_name_that_fits_two_images_is_not_guessed(make):
+    with pytest.raises(InputError, match="could be"):
+        read_labels(make("day/a.jpg", "night/a.jpg", {"a.csv": f"{HEADER}a.jpg,person,1,1,9,9"}))
+
+
+def test_rival_label_files_are_reported(make):
+    row = "a.jpg,person,{},1,90,90\n"
+    labelled = read_labels(
+        make("a.jpg", {"one.csv": HEADER + row.format(1), "two.csv": HEADER + row.format(5)})
+    )
+    assert lefts(labelled) == [[1]] and "two.csv" in labelled.problems[0]
+
+
+def test_mot_sequences_keep_their_own_frames(make):
+    frames = ["A/img1/000001.jpg", "A/img1/000003.jpg", "B/img1/frame_0.jpg", "B/img1/frame_1.jpg"]
+    row = "{},1,{},20,30,80,1,-1,-1,-1\n"
+    files = {
+        "A/gt/gt.txt": row.format(1, 11) + row.format(3, 13),
+        "B/gt/gt.txt": row.format(1, 21) + row.format(2, 22),
+    }
+    assert lefts(read_labels(make(*frames, files))) == [[11], [13], [21], [22]]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"gt.txt": "3,1,10,20,30,80,1,-1,-1,-1"},
+        {"detections.csv": "source,frame,time,x1,y1,x2,y2,confidence\nold/v.mp4,2,0.2,10,20,40,100,0.9"},
+        {"frame_000002.txt": yolo(10)},
+    ],
+)
+def test_a_labelled_video_gives_its_labelled_frames(make, files):
+    folder = make(files)
+    with MovieWriter(folder / "v.mp4", Fraction(10)) as movie:
+        for number in range(5):
+            movie.write(np.full((120, 160, 3), 50 * number, np.uint8), number / 10)
+    for labelled in (read_labels(folder), read_labels(folder / "v.mp4", folder / next(iter(files)))):
+        assert lefts(labelled) == [[10]]
+        assert read_image(labelled.images[0].path).mean() == pytest.approx(100, abs=4)
