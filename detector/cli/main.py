@@ -1,13 +1,22 @@
 """The `detector` command."""
 
+import os
 import sys
 from typing import NoReturn
 
 import typer
 
+from detector.cli import data, detect, evaluate
 from detector.errors import InputError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(detect.detect)
+app.command()(evaluate.evaluate)
+
+data_app = typer.Typer(help="Check labelled data, or cut crops from it.")
+data_app.command()(data.check)
+data_app.command()(data.crops)
+app.add_typer(data_app, name="data")
 
 
 @app.callback(invoke_without_command=True)
@@ -18,6 +27,7 @@ def start(context: typer.Context) -> None:
         return
     from PIL import Image
 
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # its failures reach the user as our own errors
     Image.MAX_IMAGE_PIXELS = None  # Pillow's limit is under a phone's 200 megapixels; read_image has its own
 
 

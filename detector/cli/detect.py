@@ -1,0 +1,99 @@
+"""`detector detect`"""
+
+import re
+import signal
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from detector.cli.options import MaxHeight, MinHeight, OutFolder, Threads, counted, print_problems
+from detector.errors import InputError
+
+if TYPE_CHECKING:
+    from detector.detection.runs import Region, Summary
+
+
+def detect(
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SOURCE...", help="Images, videos, folders, globs, a camera's number or a URL."
+        ),
+    ],
+    model: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: the shipped model]")] = None,
+    out: OutFolder = None,
+    min_height: MinHeight = 50,
+    max_height: MaxHeight = None,
+    threshold: Annotated[
+        float | None, typer.Option(metavar="P", help="Least confidence, 0 to 1. [default: the model's own]")
+    ] = None,
+    region: Annotated[
+        str | None, typer.Option(metavar="X1,Y1,X2,Y2", help="Search only this part, in pixels.")
+    ] = None,
+    every: Annotated[int, typer.Option(metavar="N", help="Search one video frame in N.")] = 1,
+    formats: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--format", metavar="NAME", help="Write jsonl, coco, yolo or mot beside csv. May be repeated."
+        ),
+    ] = None,
+    draw: Annotated[bool, typer.Option(help="Save images and videos with their boxes drawn.")] = True,
+    show: Annotated[bool, typer.Option("--show", help="Show the boxes in a window.")] = False,
+    reconnect: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, help="How long to try a live source that has dropped.")
+    ] = 30,
+    threads: Threads = None,
+) -> None:
+    """Find the people in images, videos and live sources."""
+    from detector.detection.detector import Detector
+    from detector.detection.runs import RunOptions, run
+
+    options = RunOptions(
+        out=out,
+        formats=[name.strip().lower() for names in formats or () for name in names.split(",")],
+        draw=draw,
+        show=show,
+        every=every,
+        region=_parse_region(region) if region is not None else None,
+        reconnect=reconnect,
+        progress=True,
+    )
+    detector = Detector.load(
+        model, min_height=min_height, max_height=max_height, threshold=threshold, threads=threads
+    )
+    signal.signal(
+        signal.SIGTERM, signal.default_int_handler
+    )  # a service manager's stop is as clean as Ctrl-C
+    start = time.perf_counter()
+    summary = run(detector, sources, options)
+    print_problems(summary.problems, "error", limit=None)
+    if summary.folder:
+        _print_summary(summary, summary.folder, time.perf_counter() - start, draw)
+    raise typer.Exit(130 if summary.interrupted else 1 if summary.problems else 0)
+
+
+def _parse_region(text: str) -> "Region":
+    try:
+        left, top, right, bottom = (
+            round(float(number)) for number in re.split(r"[,;\s]+", text.strip("()[] "))
+        )
+    except (ValueError, OverflowError):
+        raise InputError(f"--region takes left,top,right,bottom in pixels, not {text!r}") from None
+    return left, top, right, bottom
+
+
+def _print_summary(summary: "Summary", folder: Path, seconds: float, drawn: bool) -> None:
+    searched = [counted(summary.images, "image")] if summary.images else []
+    if summary.videos:
+        searched.append(f"{counted(summary.frames, 'frame')} of {counted(summary.videos, 'video')}")
+    found = counted(summary.detections, "box", "boxes") + " around people" if summary.detections else "nobody"
+    print(
+        f"{'Stopped. ' * summary.interrupted}Found {found} in {' and '.join(searched)}, in {seconds:.1f} s."
+    )
+    if summary.problems:
+        print(f"{counted(len(summary.problems), 'source')} could not be read in full.")
+    print("Results: ", ", ".join(str(folder / name) for name in summary.files if (folder / name).exists()))
+    if drawn:
+        print("Drawings:", summary.first_drawing if summary.images + summary.videos == 1 else folder)

@@ -1,0 +1,86 @@
+"""`detector evaluate`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from detector.cli.options import (
+    Classes,
+    Data,
+    Labels,
+    MaxHeight,
+    MinHeight,
+    OutFolder,
+    Threads,
+    counted,
+    print_problems,
+)
+
+if TYPE_CHECKING:
+    from detector.evaluation.judging import Evaluation
+
+
+def evaluate(
+    data: Data,
+    labels: Labels = None,
+    models: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--model",
+            metavar="FILE",
+            help="A model, or the word shipped. May be repeated. [default: shipped]",
+        ),
+    ] = None,
+    results: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Another detector's COCO results. May be repeated."),
+    ] = None,
+    min_height: MinHeight = 50,
+    max_height: MaxHeight = None,
+    ignore_below: Annotated[float, typer.Option(metavar="PX", min=0, help="Don't count shorter people.")] = 0,
+    classes: Classes = None,
+    out: OutFolder = None,
+    threads: Threads = None,
+) -> None:
+    """Measure detectors on labelled images, and write a report."""
+    from detector.evaluation import judging
+    from detector.evaluation.detector_report import REPORT_FILES, write_report
+    from detector.io.labels import read_labels
+    from detector.io.outputs import new_run_folder
+
+    search = {"min_height": min_height, "max_height": max_height}
+    models = models or ([] if results else [Path("shipped")])
+    contenders = [
+        judging.Contender.from_model(
+            None if str(model) == "shipped" else model, min_height, max_height, threads
+        )
+        for model in models
+    ]
+    labelled = read_labels(data, labels, classes, split="val")
+    contenders += [judging.Contender.from_results(file, labelled) for file in results or ()]
+    folder = new_run_folder(out, "evaluate", REPORT_FILES)
+    evaluation = judging.evaluate(labelled, contenders, ignore_below, progress=True)
+    print_problems(evaluation.problems)
+    _print_figures(evaluation)
+    write_report(evaluation, folder, str(data), search if models else {})
+    print("Report:", ", ".join(str(folder / name) for name in reversed(REPORT_FILES)))
+    raise typer.Exit(1 if labelled.unreadable else 0)
+
+
+def _print_figures(evaluation: "Evaluation") -> None:
+    tall = f" of {evaluation.ignore_below:g} px or more" if evaluation.ignore_below else ""
+    print(
+        f"{counted(len(evaluation.images), 'image')}, {counted(evaluation.people, 'person', 'people')}{tall}"
+    )
+    for verdict in evaluation.verdicts:
+        scores = verdict.scores
+        print(
+            f"{verdict.name}: log-average miss rate {100 * scores.log_average_miss_rate:.1f} %, "
+            f"average precision {100 * scores.average_precision:.1f} %"
+        )
+        if at := scores.suggested:
+            print(
+                f"  suggested threshold {at.threshold}: finds {100 * at.recall:.1f} %, "
+                f"with {at.false_alarms_per_image:.2f} false alarms per image"
+            )

@@ -1,0 +1,38 @@
+"""Options and messages that several commands share."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Data = Annotated[
+    Path,
+    typer.Argument(metavar="DATA", help="A folder of labelled images, a video, a label file or a data.yaml."),
+]
+Labels = Annotated[
+    Path | None, typer.Option(metavar="PATH", help="The label file or folder, if it lies elsewhere.")
+]
+Classes = Annotated[
+    list[str] | None,
+    typer.Option("--class", metavar="NAME", help="Count this class as the people. May be repeated."),
+]
+OutFolder = Annotated[
+    Path | None,
+    typer.Option("--out", metavar="DIR", help="Where to write. [default: a new folder under runs/]"),
+]
+MinHeight = Annotated[float, typer.Option(metavar="PX", help="Search for people from this height.")]
+MaxHeight = Annotated[float | None, typer.Option(metavar="PX", help="Search for people up to this height.")]
+Threads = Annotated[int | None, typer.Option(metavar="N", help="Threads that search. [default: all cores]")]
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def print_problems(problems: Sequence[str], kind: str = "warning", limit: int | None = 20) -> None:
+    for problem in problems[:limit]:
+        print(f"{kind}:", *problem.splitlines(), file=sys.stderr)
+    if limit and len(problems) > limit:
+        print(f"{kind}: and {len(problems) - limit:,} more; `detector data check` lists all", file=sys.stderr)

@@ -1,0 +1,111 @@
+"""Running detectors over a labelled set, and scoring them side by side."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from tqdm import tqdm
+
+from detector.boxes import heights
+from detector.detection.detections import Detections
+from detector.errors import InputError
+from detector.evaluation.matching import Matches, match
+from detector.evaluation.scores import Scores, score
+from detector.io.images import read_image
+from detector.io.labels import LabelledImage, LabelledSet
+from detector.io.labels.foreign import read_results
+
+
+@dataclass(frozen=True)
+class Contender:
+    """`detect` gets an image and its path, and returns all that it sees, however unsure.
+
+    `threshold` is the one that it would use by default, if it has one.
+    """
+
+    name: str
+    detect: Callable[[np.ndarray, Path], Detections]
+    threshold: float | None = None
+
+    @classmethod
+    def from_model(
+        cls, model: Path | None, min_height: float, max_height: float | None, threads: int | None
+    ) -> Self:
+        """A model file, or the shipped model."""
+        from detector.detection.detector import Detector
+
+        detector = Detector.load(
+            model, threshold=0, min_height=min_height, max_height=max_height, threads=threads
+        )
+        return cls(str(model or "shipped"), lambda image, _: detector(image), detector.model.threshold)
+
+    @classmethod
+    def from_results(cls, file: Path, labelled: LabelledSet) -> Self:
+        """Another detector's COCO results."""
+        rows = read_results(file, labelled)
+        return cls(str(file), lambda _, path: Detections(rows[path][:, :4], rows[path][:, 4]))
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """One contender's matches for each image, by the Caltech protocol and as COCO has it, and its figures."""
+
+    name: str
+    matches: list[Matches]
+    as_drawn: list[Matches]
+    scores: Scores
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    images: list[LabelledImage]
+    people: int
+    ignore_below: float
+    verdicts: list[Verdict]
+    problems: list[str]
+
+
+def evaluate(
+    labelled: LabelledSet, contenders: Sequence[Contender], ignore_below: float = 0, progress: bool = False
+) -> Evaluation:
+    """Judge all on the same images. One that cannot be read joins the set's problems, and counts for none."""
+    if not any((heights(image.people) >= ignore_below).any() for image in labelled.images):
+        tall = f" of {ignore_below:g} px or more" if ignore_below else ""
+        raise InputError(f"the labels hold no people{tall}, so there is no miss rate to measure")
+    images, found = [], []
+    for image in tqdm(labelled.images, unit="image", leave=False, disable=None if progress else True):
+        try:
+            pixels = read_image(image.path)
+        except InputError as error:
+            labelled.report_unreadable(error)
+            continue
+        try:
+            found.append([contender.detect(pixels, image.path) for contender in contenders])
+        except InputError as error:
+            raise InputError(f"{image.path}: {error}") from None
+        images.append(image)
+    if not images:
+        raise InputError(labelled.problems[-1])
+    verdicts = []
+    for contender, detections in zip(contenders, zip(*found, strict=True), strict=True):
+        matches, as_drawn = (
+            [
+                match(
+                    seen.xyxy,
+                    seen.confidence,
+                    image.people,
+                    image.ignored,
+                    ignore_below,
+                    standard_width=standard,
+                )
+                for image, seen in zip(images, detections, strict=True)
+            ]
+            for standard in (True, False)
+        )
+        verdicts.append(
+            Verdict(contender.name, matches, as_drawn, score(matches, as_drawn, contender.threshold))
+        )
+    people = sum(len(image.people) for image in verdicts[0].matches)
+    return Evaluation(images, people, ignore_below, verdicts, labelled.problems)

@@ -1,0 +1,103 @@
+import json
+import os
+import re
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from detector.errors import InputError
+from detector.evaluation.detector_report import write_report
+from detector.evaluation.judging import Contender, evaluate
+from detector.io.labels import read_labels
+
+
+@pytest.fixture(params=[0, 1])
+def results(tmp_path, request):
+    """A labelled set in `tmp_path`, with crowds, and the results of a sloppy detector on it."""
+    random = np.random.default_rng(request.param)
+    images, annotations, results = [], [], []
+    for number in range(1, 41):
+        images.append({"id": number, "file_name": f"<b>{41 - number}.png"})
+        cv2.imwrite(tmp_path / images[-1]["file_name"], np.zeros((300, 400), np.uint8))
+        for _ in range(random.integers(7)):
+            box = random.uniform([0, 0, 15, 25], [300, 150, 70, 150])
+            entry = {"image_id": number, "category_id": 4, "bbox": box.tolist(), "area": box[2] * box[3]}
+            if random.random() < 0.8:
+                annotations.append(
+                    entry | {"id": len(annotations) + 1, "iscrowd": int(random.random() < 0.2)}
+                )
+            for slip in random.uniform(0, 6, random.integers(3)):
+                moved = np.abs(box + random.normal(0, slip, 4))
+                results.append(entry | {"bbox": moved.tolist(), "score": random.random() / (1 + slip)})
+    categories = [{"id": 1, "name": "dog"}, {"id": 4, "name": "person"}]
+    labels = {"info": {}, "images": images, "annotations": annotations, "categories": categories}
+    (tmp_path / "labels.json").write_text(json.dumps(labels))
+    return results
+
+
+def judge(folder, results, ignore_below=0):
+    (folder / "results.json").write_text(json.dumps(results))
+    labelled = read_labels(folder)
+    return evaluate(labelled, [Contender.from_results(folder / "results.json", labelled)], ignore_below)
+
+
+def test_average_precision_is_that_of_pycocotools(tmp_path, results):
+    results += [entry | {"category_id": 1, "score": 1} for entry in results[:20]]
+    scores = judge(tmp_path, results).verdicts[0].scores
+    truth = COCO(tmp_path / "labels.json")
+    coco = COCOeval(truth, truth.loadRes(results), "bbox")
+    coco.evaluate(), coco.accumulate(), coco.summarize()
+    assert 0.1 < scores.average_precision == pytest.approx(coco.stats[1])
+
+
+@pytest.mark.skipif("DETECTOR_REFEREE" not in os.environ, reason="set DETECTOR_REFEREE to a scoring script")
+@pytest.mark.parametrize("ignore_below", [0, 60])
+def test_miss_rate_is_that_of_the_referee(tmp_path, results, ignore_below):
+    tied = [entry | {"score": round(entry["score"], 2)} for entry in results]
+    scores = judge(tmp_path, tied, ignore_below).verdicts[0].scores
+    command = [os.environ["DETECTOR_REFEREE"], "labels.json", "results.json", f"--min-height={ignore_below}"]
+    said = subprocess.check_output([sys.executable, *command], cwd=tmp_path, text=True)
+    assert f"{100 * scores.log_average_miss_rate:.1f}" == said.split()[-1]
+
+
+def test_no_threshold_has_a_better_f1_than_the_suggested(tmp_path, results):
+    verdict = judge(tmp_path, results).verdicts[0]
+    scores = np.concatenate([image.scores for image in verdict.matches])
+    outcomes = np.concatenate([image.outcomes for image in verdict.matches])
+    people = sum(band.people for band in verdict.scores.by_height)
+
+    def f1(threshold):
+        kept = outcomes[scores >= threshold]
+        return 2 * np.sum(kept == 1) / (np.sum(kept >= 0) + people)
+
+    suggested = verdict.scores.suggested
+    assert suggested.f1 == f1(suggested.threshold) == max(map(f1, scores))
+    found = sum(band.recall * band.people for band in verdict.scores.by_height)
+    assert found == pytest.approx(suggested.recall * people)
+
+
+def test_results_may_name_images_by_file(tmp_path, results):
+    named = [
+        entry | {"image_id": 0, "file_name": f"elsewhere/<b>{41 - entry['image_id']}.png"}
+        for entry in results
+    ]
+    assert judge(tmp_path, named).verdicts[0].scores == judge(tmp_path, results).verdicts[0].scores
+    with pytest.raises(InputError, match="not among the labelled"):
+        judge(tmp_path, [entry | {"image_id": 999} for entry in results])
+
+
+@pytest.mark.parametrize("results", [0], indirect=True)
+@pytest.mark.parametrize("detections", [0, 500])
+def test_the_report_stands_alone_and_keeps_names_as_text(tmp_path, results, detections):
+    evaluation = judge(tmp_path, results[:detections])
+    write_report(evaluation, tmp_path, "<script>", {})
+    page = (tmp_path / "report.html").read_text()
+    assert "&lt;b&gt;" in page and "<script>" not in page
+    assert re.findall(r'src="(.{5})', page) == ["data:"] * (2 + (32 if detections else 16))
+    (figures,) = json.loads((tmp_path / "metrics.json").read_text())["detectors"]
+    assert (figures["log_average_miss_rate"] == 1) == (figures["suggested"] is None) == (not detections)
