@@ -13,7 +13,7 @@ from detector.trees.grower import Cost, grow
 
 
 class AdaBoostClassifier(StumpBooster):
-    """AdaBoost (Freund and Schapire 1997) for two classes. Each round takes the stump of least weighted error.
+    """AdaBoost (Freund and Schapire) for two classes. Each round takes the stump of least weighted error.
 
     A perfect or a useless stump ends training early. Nothing is random: `random_state` is only there so that
     the learners can stand in for each other.

@@ -1,6 +1,7 @@
 """What every classifier shares: checks on its input, and predictions from its trees."""
 
 from collections.abc import Iterator
+from functools import partial
 from numbers import Integral
 from typing import Self
 
@@ -15,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from detector.errors import InputError
 from detector.kernels import map_on_threads
-from detector.trees import flat
+from detector.trees import batches, flat
 
 # A matrix of either type is read in place, in either order. Any other becomes float32.
 FEATURE_TYPES = [np.float32, np.uint8]
@@ -96,13 +97,11 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         return validate_data(self, X, dtype=FEATURE_TYPES, reset=False)
 
     def _sums(self, X: ArrayLike) -> np.ndarray:
-        maps, offsets, starts = flat.as_maps(self._checked(X))
-        shares = np.array_split(starts, min(self._threads, len(starts) // ROWS_FOR_A_THREAD + 1))
-        return np.concatenate(
-            map_on_threads(
-                lambda share: flat.sum_leaves(self.trees_, maps, offsets, share), shares, self._threads
-            )
-        )
+        features, threads = self._checked(X), self._threads
+        # Part of a matrix stored by column would have to be copied.
+        n_parts = min(threads, len(features) // ROWS_FOR_A_THREAD + 1) if features.flags.c_contiguous else 1
+        parts = np.array_split(features, n_parts)
+        return np.concatenate(map_on_threads(partial(batches.predict, self.trees_), parts, threads))
 
     def _staged_sums(self, X: ArrayLike) -> Iterator[np.ndarray]:
         features = self._checked(X)

@@ -46,13 +46,13 @@ class BoundaryAdaBoostClassifier(StumpBooster):
         self.random_state = random_state
 
     def _grow(self, X: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> flat.Trees:
-        if isinstance(self.band, Real) and 0 <= self.band < np.inf:  # type: ignore[operator]
-            self.grid_ = np.array([self.band], float)
+        if isinstance(self.band, Real) and 0 <= self.band < np.inf:
+            grid = np.array([self.band], float)
         elif self.band in ("fuzzy", "grid"):
-            self.grid_ = GRID * np.median([column.std(dtype=float) for column in X.T])
+            grid = GRID * np.median([column.std(dtype=float) for column in X.T])
         else:
             raise InputError(f"band must be 'fuzzy', 'grid' or a width of 0 or more, not {self.band!r}.")
-        run = _Run(X, labels, self.grid_, self._threads)
+        self.grid_, run = grid, _Run(X, labels, grid, self._threads)
         rounds = run.boost(weights, self.n_estimators)
         self.fuzzy_table_ = FuzzyTable.learn(np.array(run.examples)) if self.band == "fuzzy" else None
         if self.fuzzy_table_:

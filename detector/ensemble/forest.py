@@ -11,7 +11,7 @@ from detector.ensemble.base import Seed, TreeClassifier, class_numbers
 from detector.errors import InputError
 from detector.trees import flat
 from detector.trees.binning import MAX_BINS, find_edges, to_bins
-from detector.trees.grower import Cost, Grown, grow
+from detector.trees.grower import Cost, Grown, grow, leaves_of
 
 MaxFeatures = int | float | Literal["sqrt"] | None
 
@@ -29,6 +29,7 @@ class RandomForestClassifier(TreeClassifier):
     """A random forest (Breiman 2001): Gini trees on bootstrap samples, each with one vote.
 
     Each node chooses among `max_features` random features: a number, a share, "sqrt", or None for all.
+    It cuts one of them at one of `max_bins` quantiles.
 
     After `fit`, `oob_error_` is the error of the training rows under the trees that never saw them, and
     `feature_importances_` each feature's share of the fall in Gini impurity.
@@ -40,12 +41,14 @@ class RandomForestClassifier(TreeClassifier):
         *,
         max_features: MaxFeatures = "sqrt",
         max_depth: int | None = None,
+        max_bins: int = 128,
         n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:
         self.n_estimators = n_estimators
         self.max_features = max_features
         self.max_depth = max_depth
+        self.max_bins = max_bins
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -56,10 +59,11 @@ class RandomForestClassifier(TreeClassifier):
     def _grow(self, X: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> flat.Trees:
         if self.max_depth is not None:
             check_scalar(self.max_depth, "max_depth", Integral, min_val=1)
+        check_scalar(self.max_bins, "max_bins", Integral, min_val=2, max_val=MAX_BINS)
         n_rows, n_features = X.shape
         n_classes, per_node = len(self.classes_), _features_per_node(self.max_features, n_features)
         ballots = np.array([[-1.0], [1.0]]) if n_classes == 2 else np.eye(n_classes)
-        edges = find_edges(X)
+        edges = find_edges(X, self.max_bins)
         bins = to_bins(X, edges)
 
         def plant(seed: int) -> tuple[flat.Trees, np.ndarray, np.ndarray, np.ndarray]:
@@ -69,14 +73,14 @@ class RandomForestClassifier(TreeClassifier):
                 labels,
                 draws * weights,
                 cost=Cost.GINI,
-                n_bins=MAX_BINS,
+                n_bins=self.max_bins,
                 n_classes=n_classes,
                 max_depth=self.max_depth,
                 features_per_node=per_node,
                 seed=seed,
             )
             classes = grown.sums.argmax(axis=1)
-            leaves = flat.apply(flat.tree(grown.feature, grown.bin, grown.left, classes), bins.T)[0]
+            leaves = leaves_of(grown, bins)
             voted, is_out = classes[leaves], draws == 0
             of_nodes, of_rows = self._vote_weights(grown, _Pass(leaves, voted == labels, is_out, weights))
             values = ballots[classes] * (of_nodes * (grown.left == 0))[:, None]
@@ -129,7 +133,7 @@ def _features_per_node(max_features: MaxFeatures, n_features: int) -> int:
     if isinstance(max_features, Real) and 0 < max_features <= 1:
         return max(int(max_features * n_features), 1)
     raise InputError(
-        f"max_features must be 'sqrt', None, a share, or a number from 1 to {n_features}, not {max_features!r}."
+        f"max_features must be 'sqrt', None, a share, or from 1 to {n_features}, not {max_features!r}."
     )
 
 

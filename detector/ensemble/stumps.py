@@ -1,4 +1,4 @@
-"""The boosting loop that AdaBoost and Boundary AdaBoost share. They differ in how a round's stump is chosen."""
+"""The boosting loop that AdaBoost and Boundary AdaBoost share. They differ in how they choose a stump."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -44,7 +44,7 @@ def first_cheapest(stumps: Sequence[Stump]) -> Stump:
 def weigh(
     stump: Stump, bins: np.ndarray, labels: np.ndarray, weights: np.ndarray
 ) -> tuple[Round, np.ndarray]:
-    """How a stump does, and for each row whether it votes against the label (0), not at all (1) or for it (2)."""
+    """How a stump does, and for each row whether it is wrong (0), abstains (1) or is right (2)."""
     column = bins[stump.feature]
     votes = (column > stump.lower).astype(np.intp) + (column > stump.upper)
     outcomes = np.where(labels, votes, 2 - votes)

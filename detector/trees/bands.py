@@ -35,7 +35,7 @@ def accumulated(histograms: np.ndarray) -> np.ndarray:
 
 @kernel
 def cheapest_band(below: np.ndarray, edges: np.ndarray, bands: np.ndarray) -> tuple[float, int, int, int]:
-    """The least Z = δ + 2√(W₊W₋), with its feature and its lower and upper edge; infinity if there are no edges.
+    """The least Z = δ + 2√(W₊W₋), with its feature and lower and upper edge; infinity if there is no edge.
 
     δ is the weight in the band; W₊ and W₋ are the weights outside it that the stump gets right and wrong.
     """

@@ -8,7 +8,7 @@ from detector.kernels import index, kernel
 from detector.trees.histograms import Amounts, class_weights, histograms_of, weighted_targets
 from detector.trees.splits import Cost, Split, cheapest_split
 
-__all__ = ["Cost", "Grown", "grow"]
+__all__ = ["Cost", "Grown", "grow", "leaves_of"]
 
 
 class Grown(NamedTuple):
@@ -132,3 +132,20 @@ def grow(
         amounts, n_sums = class_weights(targets, weights), n_classes
     limits = len(rows) if max_depth is None else max_depth, min(features_per_node or len(bins), len(bins))
     return Grown(*_grow(bins, rows, amounts, n_bins, n_sums, int(cost), *limits, seed))
+
+
+@kernel
+def leaves_of(grown: Grown, bins: np.ndarray) -> np.ndarray:
+    """The node at which each row of (features, rows) `bins` ends."""
+    rows, leaves = np.arange(bins.shape[1]).astype(np.uint32), np.empty(bins.shape[1], np.int64)
+    first, last = np.zeros(len(grown.left), np.int64), np.full(len(grown.left), len(rows))
+    for node, left in enumerate(grown.left):
+        here = rows[first[node] : last[node]]
+        if left:
+            first[left], last[left + 1] = first[node], last[node]
+            last[left] = first[node] + _partition(bins[grown.feature[node]], grown.bin[node], here)
+            first[left + 1] = last[left]
+        else:
+            for row in here:
+                leaves[row] = node
+    return leaves
