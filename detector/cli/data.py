@@ -22,12 +22,12 @@ def check(
 ) -> None:
     """Say what a labelled set or a crop folder holds, and draw a contact sheet."""
     from detector.evaluation.data_check import SHEET_FILE, check_data
-    from detector.io.images import write_jpeg
+    from detector.io.images import write_image
     from detector.io.outputs import new_run_folder
 
     findings, sheet = check_data(data, labels, classes, progress=True)
     path = new_run_folder(out, "check", [SHEET_FILE]) / SHEET_FILE
-    write_jpeg(path, sheet)
+    write_image(path, sheet)
     if as_json:
         print(json.dumps(asdict(findings) | {"contact_sheet": str(path)}, indent=2))
     else:

@@ -14,6 +14,8 @@ from detector.errors import InputError
 if TYPE_CHECKING:
     from detector.detection.runs import Region, Summary
 
+_STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
+
 
 def detect(
     sources: Annotated[
@@ -63,15 +65,21 @@ def detect(
     detector = Detector.load(
         model, min_height=min_height, max_height=max_height, threshold=threshold, threads=threads
     )
-    signal.signal(
-        signal.SIGTERM, signal.default_int_handler
-    )  # a service manager's stop is as clean as Ctrl-C
+    for stop in _STOP_SIGNALS:
+        signal.signal(stop, _stop_once)
     start = time.perf_counter()
     summary = run(detector, sources, options)
     print_problems(summary.problems, "error", limit=None)
     if summary.folder:
         _print_summary(summary, summary.folder, time.perf_counter() - start, draw)
     raise typer.Exit(130 if summary.interrupted else 1 if summary.problems else 0)
+
+
+def _stop_once(*_: object) -> None:
+    """A second Ctrl-C, which launchers also send, must not break into the closing of the files."""
+    for stop in _STOP_SIGNALS:
+        signal.signal(stop, signal.SIG_IGN)
+    raise KeyboardInterrupt
 
 
 def _parse_region(text: str) -> "Region":
@@ -88,12 +96,13 @@ def _print_summary(summary: "Summary", folder: Path, seconds: float, drawn: bool
     searched = [counted(summary.images, "image")] if summary.images else []
     if summary.videos:
         searched.append(f"{counted(summary.frames, 'frame')} of {counted(summary.videos, 'video')}")
-    found = counted(summary.detections, "box", "boxes") + " around people" if summary.detections else "nobody"
+    words = ("sighting of a person", "sightings of people") if summary.videos else ("person", "people")
+    found = counted(summary.detections, *words) if summary.detections else "nobody"
     print(
         f"{'Stopped. ' * summary.interrupted}Found {found} in {' and '.join(searched)}, in {seconds:.1f} s."
     )
     if summary.problems:
-        print(f"{counted(len(summary.problems), 'source')} could not be read in full.")
+        print(f"{counted(len(summary.problems), 'source')} could not be done in full.")
     print("Results: ", ", ".join(str(folder / name) for name in summary.files if (folder / name).exists()))
     if drawn:
         print("Drawings:", summary.first_drawing if summary.images + summary.videos == 1 else folder)

@@ -2,16 +2,19 @@
 
 import os
 import sys
+import warnings
 from typing import NoReturn
 
 import typer
 
-from detector.cli import data, detect, evaluate
+from detector.cli import data, detect, evaluate, info, train
 from detector.errors import InputError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(detect.detect)
+app.command()(train.train)
 app.command()(evaluate.evaluate)
+app.command()(info.info)
 
 data_app = typer.Typer(help="Check labelled data, or cut crops from it.")
 data_app.command()(data.check)
@@ -28,6 +31,7 @@ def start(context: typer.Context) -> None:
     from PIL import Image
 
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # its failures reach the user as our own errors
+    warnings.filterwarnings("ignore", module="PIL")  # remarks on metadata that we don't use
     Image.MAX_IMAGE_PIXELS = None  # Pillow's limit is under a phone's 200 megapixels; read_image has its own
 
 

@@ -1,6 +1,5 @@
 """Boxes on pictures, and pictures in a window."""
 
-import math
 import os
 import sys
 from collections.abc import Sequence
@@ -28,7 +27,7 @@ def draw(image: np.ndarray, people: Detections) -> np.ndarray:
 def draw_boxes(image: np.ndarray, boxes: np.ndarray, colour: Colour, captions: Sequence[str] = ()) -> None:
     """Draws in place, with lines and letters in proportion to the image."""
     scale = max(max(image.shape[:2]) / 900, 0.8)
-    line, font_size, stroke = math.ceil(max(image.shape[:2]) / 600), 0.45 * scale, round(scale)
+    line, font_size, stroke = round(2 * scale), 0.45 * scale, round(scale)
     corners = boxes.round().astype(int).tolist()
     for x1, y1, x2, y2 in corners:
         cv2.rectangle(image, (x1, y1), (x2, y2), colour, line)

@@ -2,9 +2,10 @@
 
 import itertools
 import os
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from tqdm import tqdm
 from detector.detection.detections import Detections
 from detector.detection.drawing import BLUE, Window, draw, draw_boxes
 from detector.errors import InputError
-from detector.io.images import write_jpeg
+from detector.io.images import write_image
 from detector.io.movie import MovieWriter
 from detector.io.outputs import new_run_folder
 from detector.io.results import WRITERS, Result, Writer
@@ -68,19 +69,17 @@ def run(detect: Detect, sources: Sequence[str | os.PathLike], options: RunOption
     """Search each source in turn. A bad one is noted and passed over; Ctrl-C leaves the files whole."""
     found, problems = find_sources(sources)
     summary = Summary(problems=problems)
+    hide_bar = None if options.progress and len(found) > 1 else True  # None hides it off a terminal
     try:
-        with ExitStack() as stack:
-            job = _Job(detect, options, summary, stack)
-            batch = options.progress and len(found) > 1
-            for source in tqdm(found, unit="file", leave=False, disable=None if batch else True):
+        with _Job(detect, options, summary) as job:
+            for source in tqdm(found, unit="file", leave=False, disable=hide_bar):
                 try:
                     with opened(source, options.every, options.reconnect) as footage:
-                        if not job.search(source, footage):
-                            break
+                        job.search(source, footage)
                 except InputError as error:
                     summary.problems.append(str(error))
-                    if job.refused:
-                        break
+                if job.is_over:
+                    break
     except KeyboardInterrupt:
         summary.interrupted = True
     return summary
@@ -98,75 +97,90 @@ def detect_within(detect: Detect, image: np.ndarray, region: Region | None) -> D
     return Detections(people.xyxy + np.array([left, top, left, top], people.xyxy.dtype), people.confidence)
 
 
-class _Job:
+@contextmanager
+def _blaming(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source.name}: {error}") from None
+
+
+class _Job(ExitStack):
     """A run's open outputs. They are made at the first frame, so a run that reads nothing leaves nothing."""
 
-    def __init__(self, detect: Detect, options: RunOptions, summary: Summary, stack: ExitStack) -> None:
-        self._detect, self._options, self._summary, self._stack = detect, options, summary, stack
-        self._window = stack.enter_context(closing(Window())) if options.show else None
+    def __init__(self, detect: Detect, options: RunOptions, summary: Summary) -> None:
+        super().__init__()
+        self._detect, self._options, self._summary = detect, options, summary
+        self._window = self.enter_context(closing(Window())) if options.show else None
         self._writers: list[Writer] = []
         self._stems: set[str] = set()
-        self.refused = False
+        self.is_over = False
 
-    def search(self, source: Source, footage: Footage) -> bool:
-        """Search one source to its end. False if the user asked to stop."""
-        options, summary, is_video = self._options, self._summary, footage.rate is not None
+    def search(self, source: Source, footage: Footage) -> None:
+        is_video = footage.rate is not None
         frames = footage.frames
-        if options.progress and is_video:
+        if self._options.progress and is_video:
             frames = tqdm(
                 frames, Path(source.stem).name, footage.count, leave=False, unit="frame", disable=None
             )
         with ExitStack() as stack:
-            stem, movie = "", None
+            stem = ""
             for frame in frames:
-                try:
-                    people = detect_within(self._detect, frame.image, options.region)
-                except InputError as error:
-                    raise InputError(f"{source.name}: {error}") from None
-                folder = summary.folder or self._start()
+                with _blaming(source):
+                    people = detect_within(self._detect, frame.image, self._options.region)
                 if not stem:
-                    stem = self._unused_stem(folder, source.stem)
-                    summary.videos += is_video
-                    path = folder / f"{stem}{'.mp4' if is_video else '.jpg'}"
-                    summary.first_drawing = summary.first_drawing or path
-                    if options.draw and footage.rate:
-                        movie = stack.enter_context(MovieWriter(path, footage.rate, footage.pixel_aspect))
-                result = Result(source, stem, is_video, frame, people.xyxy, people.confidence)
-                for writer in self._writers:
-                    writer.write(result)
-                summary.frames += is_video
-                summary.images += not is_video
-                summary.detections += len(people)
-                if not (options.draw or self._window):
-                    continue
-                drawn = draw(frame.image, people)
-                draw_boxes(drawn, np.array([options.region] if options.region else []), BLUE)
-                if movie:
-                    movie.write(drawn, frame.time)
-                elif options.draw:
-                    write_jpeg(path, drawn)
+                    stem = self._unused_stem(source.stem)
+                    save = self._drawing_saver(stem, footage, stack)
+                    self._summary.videos += is_video
+                self._record(Result(source, stem, is_video, frame, people.xyxy, people.confidence))
+                if save or self._window:
+                    drawn = draw(frame.image, people)
+                    draw_boxes(drawn, np.array(self._options.region or []).reshape(-1, 4), BLUE)
+                if save:
+                    with _blaming(source):
+                        save(drawn, frame.time)
                 if self._window and not self._window.show(drawn, wait=not is_video):
-                    return False
-        return True
+                    self.is_over = True
+                    return
 
-    def _start(self) -> Path:
+    def _record(self, result: Result) -> None:
+        for writer in self._writers:
+            writer.write(result)
+        self._summary.frames += result.is_video
+        self._summary.images += not result.is_video
+        self._summary.detections += len(result.xyxy)
+
+    def _drawing_saver(
+        self, stem: str, footage: Footage, stack: ExitStack
+    ) -> Callable[[np.ndarray, float], None] | None:
+        if not self._options.draw:
+            return None
+        path = self._folder / f"{stem}{'.mp4' if footage.rate else '.jpg'}"
+        self._summary.first_drawing = self._summary.first_drawing or path
+        if footage.rate:
+            return stack.enter_context(MovieWriter(path, footage.rate, footage.pixel_aspect)).write
+        return lambda image, _: write_image(path, image)
+
+    @cached_property
+    def _folder(self) -> Path:
         kinds = [WRITERS[name] for name in dict.fromkeys(["csv", *self._options.formats])]
-        names = [name for kind in kinds for name in kind.names]
-        self.refused = True  # unlike a bad source, a bad folder ends the run
-        folder = self._summary.folder = new_run_folder(self._options.out, "detect", names)
-        self.refused = False
-        self._summary.files = names
-        self._writers = [self._stack.enter_context(kind(folder)) for kind in kinds]
+        self._summary.files = [name for kind in kinds for name in kind.names]
+        try:
+            folder = self._summary.folder = new_run_folder(self._options.out, "detect", self._summary.files)
+        except InputError:
+            self.is_over = True  # unlike a bad source, a bad folder ends the run
+            raise
+        self._writers = [self.enter_context(kind(folder)) for kind in kinds]
         return folder
 
-    def _unused_stem(self, folder: Path, wanted: str) -> str:
+    def _unused_stem(self, wanted: str) -> str:
         """A name that no other source has, in any letter case, and no file that was there before."""
         stems = itertools.chain([wanted], (f"{wanted}-{number}" for number in itertools.count(2)))
         stem = next(
             stem
             for stem in stems
             if stem.casefold() not in self._stems
-            and not any(os.path.lexists(folder / f"{stem}{suffix}") for suffix in (".jpg", ".mp4"))
+            and not any(os.path.lexists(self._folder / f"{stem}{suffix}") for suffix in (".jpg", ".mp4"))
         )
         self._stems.add(stem.casefold())
         return stem

@@ -12,9 +12,9 @@ from detector.boxes import around, centres, heights, intersections
 from detector.detection.drawing import cut_out
 from detector.errors import InputError
 from detector.io.crops import CROP_HEIGHT, CROP_PERSON_HEIGHT, CROP_WIDTH
-from detector.io.images import read_image
+from detector.io.images import read_image, write_image
 from detector.io.labels import LabelledImage, LabelledSet
-from detector.io.outputs import GrowingFile, written_atomically
+from detector.io.outputs import GrowingFile
 from detector.io.tables import csv_lines
 
 CROP_FILES = ("pos", "neg", "groups.csv")
@@ -62,8 +62,7 @@ def cut_crops(
                     name = f"{side}/{number:05d}-{image.path.stem[:60]}-{i}.png"
                     size = CROP_WIDTH, CROP_HEIGHT
                     crop, _ = cut_out(pixels, centre, CROP_PERSON_HEIGHT / height, size, cv2.BORDER_REPLICATE)
-                    with written_atomically(folder / name) as file:
-                        file.write(cv2.imencode(".png", crop)[1].tobytes())
+                    write_image(folder / name, crop)
                     groups.append(csv_lines([(name, counts["groups"])]))
                     counts[side] += 1
     return counts

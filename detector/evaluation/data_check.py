@@ -16,7 +16,7 @@ from detector.io.crops import CROP_HEIGHT, CROP_WIDTH, Crops, is_crop_folder, re
 from detector.io.images import read_image
 from detector.io.labels import LabelledImage, LabelledSet, NoLabelsFound, read_labels
 
-SHEET_FILE = "contact-sheet.jpg"
+SHEET_FILE = "contact-sheet.png"
 _FRAME_TILE = 400, 300
 _FRAME_COLUMNS, _FRAMES_SHOWN = 4, 24
 _CROP_COLUMNS, _CROPS_SHOWN = 20, 60

@@ -31,10 +31,14 @@ class Contender:
 
     @classmethod
     def from_model(
-        cls, model: Path | None, min_height: float, max_height: float | None, threads: int | None
+        cls,
+        model: Path | None,
+        min_height: float = 50,
+        max_height: float | None = None,
+        threads: int | None = None,
     ) -> Self:
         """A model file, or the shipped model."""
-        from detector.detection.detector import Detector
+        from detector.detection.detector import Detector  # judging a results file needs no Numba
 
         detector = Detector.load(
             model, threshold=0, min_height=min_height, max_height=max_height, threads=threads

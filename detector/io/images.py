@@ -67,9 +67,12 @@ def encode_jpeg(image: np.ndarray, quality: int = 90) -> bytes:
     return encoded.tobytes()
 
 
-def write_jpeg(path: Path, image: np.ndarray, quality: int = 90) -> None:
+def write_image(path: Path, image: np.ndarray, quality: int = 90) -> None:
+    """As a PNG if the path says so, and otherwise as a JPEG."""
     with written_atomically(path) as file:
-        file.write(encode_jpeg(image, quality))
+        file.write(
+            cv2.imencode(".png", image)[1].data if path.suffix == ".png" else encode_jpeg(image, quality)
+        )
 
 
 @contextmanager

@@ -8,7 +8,10 @@ import av
 import cv2
 import numpy as np
 
+from detector.errors import InputError
+
 _TICK = Fraction(1, 90_000)
+_MAX_SIDE = 16_384
 _BT601 = 6  # FFmpeg's number for the colour matrix that the frames are converted with
 
 
@@ -18,7 +21,7 @@ class MovieWriter:
     def __init__(self, path: Path, rate: Fraction, pixel_aspect: Fraction = Fraction(1)) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         flags = {"movflags": "hybrid_fragmented+frag_keyframe", "flush_packets": "1"}
-        self._container = av.open(f"file:{path}", "w", format="mp4", options=flags)
+        self._container = av.open(path.absolute(), "w", format="mp4", options=flags)
         # Without B-frames, every player shows uneven times as they were written.
         options = {"preset": "veryfast", "crf": "22", "bf": "0", "g": "60"}
         self._stream = self._container.add_stream("libx264", rate.limit_denominator(1001), options)
@@ -40,6 +43,8 @@ class MovieWriter:
     def write(self, image: np.ndarray, time: float) -> None:
         """An odd side gains a pixel, as H.264 needs; a frame of another size is scaled to the first one's."""
         height, width = image.shape[:2]
+        if max(height, width) > _MAX_SIDE:
+            raise InputError(f"{width} × {height} px is more than H.264 can hold; use --no-draw")
         if height % 2 or width % 2:
             image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
         if self._last_tick < 0:

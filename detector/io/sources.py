@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from detector.errors import InputError
 from detector.io.files import RUN_MARKER, find_files, is_hidden, natural_key
-from detector.io.images import IMAGE_SUFFIXES, read_image
+from detector.io.images import IMAGE_SUFFIXES, read_geometry, read_image
 from detector.io.live import camera_images, newest_frames, stream_images
 from detector.io.video import MEDIA_SUFFIXES, Frame, Video
 
@@ -97,6 +97,15 @@ def _files(path: Path, root: Path, problems: list[str]) -> Iterator[Source]:
         yield Source("file", str(file), "/".join(step for step in steps if step != ".."))
 
 
+def _is_still(file: Path) -> bool:
+    if file.suffix.lower() in MEDIA_SUFFIXES:
+        return file.suffix.lower() in IMAGE_SUFFIXES
+    try:
+        return bool(read_geometry(file))
+    except InputError:
+        return False
+
+
 @contextmanager
 def opened(source: Source, every: int = 1, patience: float = 30) -> Iterator[Footage]:
     """One in `every` of the source's frames. A live one is tried again for `patience` seconds if it drops."""
@@ -106,7 +115,7 @@ def opened(source: Source, every: int = 1, patience: float = 30) -> Iterator[Foo
             yield Footage(frames, _LIVE_RATE)
         return
     location = Path(source.location) if source.kind == "file" else source.location
-    if isinstance(location, Path) and location.suffix.lower() in IMAGE_SUFFIXES:
+    if isinstance(location, Path) and _is_still(location):
         yield Footage([Frame(read_image(location))])
         return
     video = Video(location, source.name)

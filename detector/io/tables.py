@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def csv_lines(rows: Iterable[Iterable[object]]) -> str:
 
 def simplified(name: str) -> str:
     """A column's or class's name without its letter case, spaces and joining marks."""
-    return re.sub(r"[\s_\-'.]", "", name).casefold()
+    return re.sub(r"[\s_\-'.]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def read_text(file: Path) -> str:
@@ -46,7 +47,7 @@ def read_table(
     stream = io.StringIO(text)
     for start in range(1, _TITLE_LINES + 1):
         line = stream.readline(csv.field_size_limit())
-        for separator in ",;\t|":
+        for separator in filter(line.__contains__, ",;\t|"):
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             header = [simplified(cell) for cell in cells]
             if is_header(header):

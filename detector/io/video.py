@@ -43,7 +43,7 @@ class Video:
         is_file = isinstance(location, Path)
         try:
             self._container = av.open(
-                f"file:{location}" if is_file else location,  # or FFmpeg takes 12:30.mp4 for a protocol
+                Path(location).absolute() if is_file else location,  # FFmpeg takes 12:30.mp4 for a URL
                 options={} if is_file else _NETWORK_OPTIONS,
                 timeout=None if is_file else _NETWORK_TIMEOUT,
                 metadata_errors="replace",

@@ -1,6 +1,7 @@
 """Which class names mean a person, and which a region to ignore."""
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 from detector.errors import InputError
@@ -17,7 +18,9 @@ _IGNORED |= {"person(other)", "cyclist", "rider", "staticperson", "persononvehic
 _IGNORED |= {"distractor", "reflection"}
 
 
-def sort_classes(present: set[str], asked: Sequence[str] | None, source: Path) -> tuple[set[str], set[str]]:
+def sort_classes(
+    present: set[str], asked: Sequence[str] | None, source: Path, problems: list[str]
+) -> tuple[set[str], set[str]]:
     """Of the class names present, those that count as people and those that are ignore regions."""
 
     def among(names: set[str]) -> set[str]:
@@ -34,4 +37,21 @@ def sort_classes(present: set[str], asked: Sequence[str] | None, source: Path) -
     ignored = among(_IGNORED | _PLURAL) - people
     if not people and present - ignored:
         raise InputError(f"{source}: no class means a person; pick one with --class from {listing}")
-    return people, ignored
+    if asked:
+        return people, ignored
+    if people == {"0"} and len(present) > 1:
+        problems.append(f"{source}: the classes have no names, so 0 is the person; --class picks another")
+    doubtful = set(filter(_resembles_a_person, present - people - ignored))
+    for name in sorted(doubtful):
+        problems.append(
+            f"{source}: the class {name!r} may mean a person, so is ignored; --class can count it"
+        )
+    return people, ignored | doubtful
+
+
+def _resembles_a_person(name: str) -> bool:
+    """A slip of the finger, or a name such as person_2."""
+    name = simplified(name)
+    return any(
+        word in name or get_close_matches(name, [word], cutoff=0.8) for word in ("person", "pedestrian")
+    )

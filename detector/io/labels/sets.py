@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from detector.errors import InputError
-from detector.io.images import IMAGE_SUFFIXES, read_geometry, write_jpeg
+from detector.io.images import IMAGE_SUFFIXES, read_geometry, write_image
 from detector.io.labels.classes import sort_classes
 from detector.io.labels.formats import FORMATS
 from detector.io.labels.pairing import Pairing, Picture, Rank
@@ -74,11 +74,7 @@ def read_labels(
     result.formats = list(dict.fromkeys(name for name, _ in paired.values()))
     sheets = {picture: sheet for picture, (_, sheet) in paired.items()}
     result.classes = dict(Counter(b.name for s in sheets.values() for b in s.boxes if b.name).most_common())
-    people, ignored = sort_classes(set(result.classes), classes, source)
-    if not classes and people == {"0"} and len(result.classes) > 1:
-        result.problems.append(
-            f"{source}: the classes have no names, so 0 is the person; --class picks another"
-        )
+    people, ignored = sort_classes(set(result.classes), classes, source, result.problems)
     categories = next(iter(sheets.values())).categories or {}
     result.person_ids = {number: name in people for number, name in categories.items()}
 
@@ -172,7 +168,7 @@ def _as_files(
                 with Video(path) as video:
                     for frame in video.frames(wanted.__contains__):
                         file = folder / f"{frame_name(path.stem, frame.number)}.jpg"
-                        write_jpeg(file, frame.image, quality=98)
+                        write_image(file, frame.image, quality=98)
                         yield file, wanted.pop(frame.number)
                         if not wanted:
                             break

@@ -1,6 +1,7 @@
 """What every format's reader gives: one sheet of boxes for each image, as the file has them."""
 
 import math
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -49,7 +50,7 @@ class Sheet:
 def number(value: Any) -> float:
     """NaN if it is none. A decimal comma is read as a point."""
     try:
-        return float(str(value).replace(",", "."))
+        return float(unicodedata.normalize("NFKC", str(value)).replace(",", "."))
     except ValueError:
         return math.nan
 

@@ -87,11 +87,13 @@ def test_an_unusable_box_is_named_and_never_becomes_background(make, box, covere
 
 def test_classes(make):
     rows = "".join(
-        f"a.jpg,{name},{x},1,90,90\n" for x, name in enumerate(["Person", "people", "Hard Hat", "cyclist"])
+        f"a.jpg,{name},{x},1,90,90\n"
+        for x, name in enumerate(["Person", "people", "Hard Hat", "cyclist", "persn"])
     )
     folder = make("a.jpg", {"a.csv": HEADER + rows})
     assert lefts(read_labels(folder)) == [[0]]
-    assert read_labels(folder).images[0].ignored[:, 0].tolist() == [1, 3]
+    assert read_labels(folder).images[0].ignored[:, 0].tolist() == [1, 3, 4]
+    assert "persn" in read_labels(folder).problems[0]
     assert lefts(read_labels(folder, classes=["hard_hat", "CYCLIST"])) == [[2, 3]]
     with pytest.raises(InputError, match="the classes are Hard Hat, Person"):
         read_labels(folder, classes=["dog"])
