@@ -8,9 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar, cast
 
+import joblib
 import numba
 import numpy as np
 from numpy.typing import DTypeLike
+
+from detector.errors import InputError
+
+MAX_THREADS = 1024
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Job = TypeVar("Job")
@@ -41,6 +46,15 @@ def scratch(name: str, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     if buffer is None or buffer.size < size or buffer.dtype != dtype:
         buffer = buffers[name] = np.empty(size, dtype)
     return buffer[:size].reshape(shape)
+
+
+def thread_count(threads: int | None) -> int:
+    """`threads`, or by default one for each core that this process may use."""
+    if threads is None:
+        return joblib.cpu_count()
+    if not 1 <= threads <= MAX_THREADS:
+        raise InputError(f"the number of threads must be from 1 to {MAX_THREADS}, not {threads}")
+    return threads
 
 
 @cache

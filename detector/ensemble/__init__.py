@@ -3,13 +3,18 @@
 from detector.ensemble.adaboost import AdaBoostClassifier
 from detector.ensemble.base import TreeClassifier
 from detector.ensemble.boundary import BoundaryAdaBoostClassifier
-from detector.ensemble.forest import RandomForestClassifier, WeightedRandomForestClassifier
+from detector.ensemble.forest import RandomForestClassifier
+from detector.ensemble.real_adaboost import RealAdaBoostClassifier
+from detector.ensemble.weighted_forest import WeightedRandomForestClassifier
+from detector.ensemble.real_adaboost import RealAdaBoostClassifier
 
 __all__ = [
     "LEARNERS",
     "AdaBoostClassifier",
     "BoundaryAdaBoostClassifier",
     "RandomForestClassifier",
+    "RealAdaBoostClassifier",
+    "RealAdaBoostClassifier",
     "WeightedRandomForestClassifier",
 ]
 

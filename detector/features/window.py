@@ -42,6 +42,11 @@ class WindowFeatures(ABC):
     def n_features(self) -> int:
         return self.shape[0] * self.shape[1] * self.shape[2]
 
+    @property
+    def families(self) -> np.ndarray:
+        """A number for each feature, shared by those along the first axis of `shape`."""
+        return np.arange(self.n_features) // (self.shape[1] * self.shape[2])
+
     @abstractmethod
     def maps(self, octaves: Octaves, corner: np.ndarray, rows: int, columns: int) -> Maps:
         """Maps for a grid of windows, valid until this thread's next call.

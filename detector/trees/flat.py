@@ -11,12 +11,15 @@ import numpy as np
 
 from detector.kernels import index, inline, kernel
 
+TREES_A_STEP = 8
+_BLOCK = 128  # samples whose features stay in cache while every tree reads them
+
 
 class Trees(NamedTuple):
     """The nodes of all trees, end to end. A tree's nodes follow its root, and children follow their parent.
 
     A node sends a sample to `left + 1` if x[feature] − x[minus] > threshold, and otherwise to `left`.
-    Where `minus` equals `feature` nothing is subtracted. A leaf has `left` 0.
+    Where `minus` equals `feature` nothing is subtracted. A leaf has `left` 0 and an infinite threshold.
     """
 
     roots: np.ndarray  # (trees,) uint32
@@ -40,7 +43,7 @@ def tree(
         np.zeros(1, np.uint32),
         (feature * splits).astype(np.uint32),
         ((feature if minus is None else minus) * splits).astype(np.uint32),
-        np.where(splits, threshold, 0).astype(np.float32),
+        np.where(splits, threshold, np.inf).astype(np.float32),
         np.asarray(left, np.uint32),
         np.ascontiguousarray(value, np.float32).reshape(len(splits), -1),
     )
@@ -82,35 +85,60 @@ def running_sums(trees: Trees, X: np.ndarray) -> np.ndarray:
 
 
 @inline
-def _descend(trees: Trees, node: int, maps: np.ndarray, offsets: np.ndarray, start: int) -> int:
-    while trees.left[node]:
-        feature, minus = trees.feature[node], trees.minus[node]
-        # A product, not a branch: which nodes subtract cannot be predicted.
-        subtracted = np.float32(maps[start + offsets[minus]] * (minus != feature))
-        goes_right = np.float32(maps[start + offsets[feature]]) - subtracted > trees.threshold[node]
-        node = index(trees.left[node]) + index(goes_right)
-    return node
+def _descend(
+    trees: Trees,
+    roots: np.ndarray,
+    maps: np.ndarray,
+    offsets: np.ndarray,
+    starts: np.ndarray,
+    nodes: np.ndarray,
+) -> None:
+    """Set `nodes[t, i]` to the leaf of sample i in tree t.
+
+    All go down a level together, without a branch. One walk is a chain of loads that wait for each other;
+    many side by side keep the processor busy.
+    """
+    _, feature, minus, threshold, left, _ = trees
+    for t in range(len(roots)):
+        for i in range(index(len(starts))):
+            nodes[t, i] = roots[t]
+    unfinished = True
+    while unfinished:
+        unfinished = False
+        for t in range(len(roots)):
+            for i in range(index(len(starts))):
+                node, start = nodes[t, i], starts[i]
+                subtracted = np.float32(maps[start + offsets[minus[node]]] * (minus[node] != feature[node]))
+                goes_right = np.float32(maps[start + offsets[feature[node]]]) - subtracted > threshold[node]
+                # A child follows its parent, and a leaf's `left` is 0: the larger is the way on.
+                node = nodes[t, i] = max(np.uint32(left[node] + index(goes_right)), node)
+                unfinished |= left[node] != 0
 
 
 @kernel
 def find_leaves(trees: Trees, maps: np.ndarray, offsets: np.ndarray, starts: np.ndarray) -> np.ndarray:
     leaves = np.empty((len(trees.roots), len(starts)), np.uint32)
-    for t, root in enumerate(trees.roots):
-        for i in range(len(starts)):
-            leaves[t, i] = _descend(trees, index(root), maps, offsets, starts[i])
+    nodes = np.empty((TREES_A_STEP, _BLOCK), np.uint32)
+    for first in range(0, len(starts), _BLOCK):
+        block = starts[first : first + _BLOCK]
+        for first_tree in range(0, len(trees.roots), TREES_A_STEP):
+            roots = trees.roots[first_tree : first_tree + TREES_A_STEP]
+            _descend(trees, roots, maps, offsets, block, nodes)
+            for t in range(len(roots)):
+                for i in range(index(len(block))):
+                    leaves[first_tree + t, index(first) + i] = nodes[t, i]
     return leaves
 
 
 @kernel
 def sum_leaves(trees: Trees, maps: np.ndarray, offsets: np.ndarray, starts: np.ndarray) -> np.ndarray:
     sums = np.zeros((len(starts), trees.value.shape[1]))
-    block = 256  # samples whose features stay in cache while every tree reads them
-    for first in range(0, len(starts), block):
-        for root in trees.roots:
-            for i in range(index(first), index(min(first + block, len(starts)))):
-                leaf = _descend(trees, index(root), maps, offsets, starts[i])
-                for output in range(sums.shape[1]):
-                    sums[i, output] += trees.value[leaf, output]
+    for first in range(0, len(starts), _BLOCK):
+        leaves = find_leaves(trees, maps, offsets, starts[first : first + _BLOCK])
+        for output in range(sums.shape[1]):
+            for t in range(len(leaves)):
+                for i in range(index(leaves.shape[1])):
+                    sums[index(first) + i, output] += trees.value[leaves[t, i], output]
     return sums
 
 
@@ -124,23 +152,22 @@ def run_cascade(
     starts: np.ndarray,
     scores: np.ndarray,
 ) -> int:
-    """Add trees to `scores`, dropping each sample whose sum falls under a tree's floor.
+    """Add trees to `scores`. After every TREES_A_STEP, and the last, drop samples under that tree's floor.
 
     Survivors move to the front of `starts` and `scores`, in order. Returns their number.
     """
-    alive = index(len(starts))
-    for t in range(first_tree, len(trees.roots)):
-        root, floor = index(trees.roots[t]), floors[t]
-        lowest = np.float32(np.inf)
-        for i in range(alive):
-            scores[i] += trees.value[_descend(trees, root, maps, offsets, starts[i]), 0]
-            lowest = min(lowest, scores[i])
-        if lowest < floor:
-            kept = index(0)
-            for i in range(alive):
-                starts[kept], scores[kept] = starts[i], scores[i]
-                kept += index(scores[i] >= floor)
-            alive = kept
+    alive, nodes = len(starts), np.empty((TREES_A_STEP, len(starts)), np.uint32)
+    for first in range(first_tree, len(trees.roots), TREES_A_STEP):
+        roots = trees.roots[first : first + TREES_A_STEP]
+        _descend(trees, roots, maps, offsets, starts[:alive], nodes)
+        kept = 0
+        for i in range(index(alive)):
+            score = scores[i]
+            for t in range(len(roots)):
+                score += trees.value[nodes[t, i], 0]
+            starts[kept], scores[kept] = starts[i], score
+            kept += score >= floors[first + len(roots) - 1]
+        alive = kept
         if not alive:
             break
     return alive

@@ -1,0 +1,39 @@
+"""`detector info`"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from detector.detection.model import Model
+
+
+def info(
+    model: Annotated[Path | None, typer.Argument(help="A model file. [default: the shipped model]")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every setting, as JSON.")] = False,
+) -> None:
+    """Say what a model is and how it was made."""
+    from detector.detection.model_file import SHIPPED, describe, load_model
+
+    loaded, path = load_model(model), model or SHIPPED
+    if as_json:
+        print(json.dumps(describe(loaded), indent=2))
+    else:
+        print(f"{path}, {path.stat().st_size / 1e6:.1f} MB")
+        print_summary(loaded)
+
+
+def print_summary(model: "Model") -> None:
+    scan = model.scan
+    print(f"scan: {len(scan.trees.roots)} trees on {type(scan.features).__name__.lower()} features")
+    for number, stage in enumerate(model.stages, 1):
+        print(f"stage {number}: {len(stage.scorer.roots)} trees score, {len(stage.mover.roots)} move")
+    print(f"default threshold: {model.threshold:.3f}")
+    for name in ("learner", "seed", "data", "held back"):
+        if (note := model.notes.get(name)) is not None:
+            text = (
+                ", ".join(f"{key} {value}" for key, value in note.items()) if isinstance(note, dict) else note
+            )
+            print(f"{name}: {text}")

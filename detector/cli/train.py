@@ -1,0 +1,69 @@
+"""`detector train`"""
+
+import shlex
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from detector.cli.info import print_summary
+from detector.cli.options import Classes, Labels, print_problems
+from detector.errors import InputError
+
+
+def train(
+    sources: Annotated[
+        list[Path], typer.Argument(metavar="DATA...", help="Crop folders (pos/, neg/) and labelled frames.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The model file. [default: a new one under models/]")
+    ] = None,
+    backgrounds: Annotated[
+        list[Path] | None, typer.Option(metavar="DIR", help="Images with nobody in them. May be repeated.")
+    ] = None,
+    start: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="MODEL", help="Adapt this model, or the word shipped, to the frames."),
+    ] = None,
+    learner: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="real-adaboost, adaboost, boundary-adaboost, random-forest or weighted-random-forest.",
+        ),
+    ] = "real-adaboost",
+    features: Annotated[str, typer.Option(metavar="NAME", help="channels or hog.")] = "channels",
+    stages: Annotated[bool, typer.Option(help="Follow the scan with refining stages, given frames.")] = True,
+    labels: Labels = None,
+    classes: Classes = None,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="The same seed gives the same model.")] = 0,
+    threads: Annotated[int | None, typer.Option(metavar="N", min=1, help="[default: all cores]")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file at --out.")] = False,
+) -> None:
+    """Train a model, or adapt one to your camera."""
+    from detector import training
+    from detector.training.trainer import check_choices, model_path
+
+    check_choices(learner, features)
+    learn = partial(training.train, learner=learner, features=features, stages=stages)
+    if start:
+        if (learner, features, stages) != ("real-adaboost", "channels", True):
+            raise InputError("--from keeps the model's scan; leave out --learner, --features and --no-stages")
+        learn = partial(training.adapt, training.load_model(None if str(start) == "shipped" else start))
+    path = model_path(out, overwrite=overwrite)
+    data = training.gather(sources, backgrounds or (), labels=labels, classes=classes)
+    print_problems(data.problems)
+    model = learn(data, seed=seed, threads=threads, progress=True)
+    if path.exists() and not overwrite:  # another run took the name meanwhile
+        path = model_path()
+    training.save_model(model, path)
+    print_summary(model)
+    counts = data.summary()
+    if not counts["labelled frames"] and not counts["backgrounds"]:
+        print(
+            "note: --backgrounds, a folder of scenes with nobody in them, would cut false alarms",
+            file=sys.stderr,
+        )
+    print(f"Saved {path}. Try it: detector detect --model {shlex.quote(str(path))} IMAGE")

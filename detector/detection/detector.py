@@ -1,0 +1,71 @@
+"""The detector that programs call."""
+
+import math
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from detector.detection.detections import Detections
+from detector.detection.model import Model
+from detector.detection.model_file import load_model
+from detector.errors import InputError
+from detector.features.octaves import build_octaves
+from detector.io.images import ImageLike, as_image
+from detector.kernels import thread_count
+
+MAX_SEARCHED_PIXELS = 250_000_000  # at the first scale, after any enlarging that `min_height` needs
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    """Finds people in images. Make one with `Detector.load`; any number of threads may then call it."""
+
+    model: Model
+    min_height: float
+    max_height: float
+    threshold: float
+    threads: int
+
+    @classmethod
+    def load(
+        cls,
+        model: str | os.PathLike[str] | Model | None = None,
+        *,
+        min_height: float = 50,
+        max_height: float | None = None,
+        threshold: float | None = None,
+        threads: int | None = None,
+    ) -> "Detector":
+        """A detector from a model file, by default the one that comes with the package.
+
+        `min_height` and `max_height` bound the scales searched, in pixels of a person's height; they filter no
+        boxes. `threshold` is the least confidence returned, by default the model's own. `threads` share the
+        work on each image, by default one for each core; results do not depend on it.
+        """
+        if not 1 <= min_height < math.inf:
+            raise InputError(f"the minimum height must be at least 1 pixel, not {min_height}")
+        if max_height is not None and not max_height >= min_height:
+            raise InputError(
+                f"the maximum height must be at least the minimum, {min_height:g}, not {max_height}"
+            )
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise InputError(f"the threshold must be from 0 to 1, not {threshold}")
+        if not isinstance(model, Model):
+            model = load_model(None if model is None else Path(model))
+        threshold = model.threshold if threshold is None else threshold
+        return cls(model, min_height, max_height or math.inf, threshold, thread_count(threads))
+
+    def __call__(self, image: ImageLike) -> Detections:
+        """The people in an image file, a PIL image, or a BGR or grey uint8 array."""
+        pixels = as_image(image)
+        height, width = pixels.shape[:2]
+        least = self.model.scan.features.person_height * math.sqrt(height * width / MAX_SEARCHED_PIXELS)
+        if self.min_height < least:
+            raise InputError(
+                f"searching {width} × {height} pixels for people {self.min_height:g} px tall would take over "
+                f"{MAX_SEARCHED_PIXELS // 10**6} megapixels; use a minimum height of {math.ceil(least)} or more"
+            )
+        boxes, scores = self.model.find(build_octaves(pixels), self.min_height, self.max_height, self.threads)
+        confidence = self.model.confidence(scores)
+        sure = confidence >= self.threshold
+        return Detections(boxes[sure], confidence[sure])

@@ -1,0 +1,51 @@
+"""Where windows go: the scales searched, each cut into tiles of bounded size."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from detector.features import WindowFeatures
+
+# Shares of a person's height that may lie past the frame's top and bottom. At the sides, half of them may.
+OVER_TOP, OVER_BOTTOM = 0.1, 0.2
+
+
+class Tiles(NamedTuple):
+    """Grids of windows, largest first."""
+
+    corners: np.ndarray  # (n, 3): the first window's left and top, and image pixels for each window pixel
+    grids: list[tuple[int, int]]  # rows and columns of windows
+
+
+@lru_cache(32)
+def plan_tiles(
+    features: WindowFeatures, size: tuple[int, int], min_height: float, max_height: float, per_octave: int
+) -> Tiles:
+    """Tiles that search an image of `size` (height, width) for people from `min_height` to `max_height`."""
+    height, width = size
+    half_step = 2 ** (0.5 / per_octave)
+    tallest = min(max_height, height * 1.1, width * 4) * half_step
+    levels = math.floor(math.log2(tallest / min_height) * per_octave) + 1 if height >= min_height else 0
+    corners, grids = [], []
+    for level in range(levels):
+        person = min_height * 2 ** (level / per_octave)
+        scale = person / features.person_height
+        step, window = features.step * scale, features.window_height * scale
+        ys = _spans(
+            person * (0.5 - OVER_TOP), height - person * (0.5 - OVER_BOTTOM), step, features.max_windows
+        )
+        for y, rows in ys:
+            for x, columns in _spans(0, width, step, features.max_windows):
+                corners.append((x - window / 4, y - window / 2, scale))
+                grids.append((rows, columns))
+    return Tiles(np.array(corners).reshape(-1, 3), grids)
+
+
+def _spans(low: float, high: float, step: float, most: int) -> list[tuple[float, int]]:
+    """Centres at `step` between `low` and `high`, in even runs of at most `most`: each run's first, and length."""
+    count = max(int((high - low) / step), 0) + 1
+    first = (low + high - (count - 1) * step) / 2
+    length = math.ceil(count / math.ceil(count / most))
+    return [(first + start * step, min(length, count - start)) for start in range(0, count, length)]

@@ -1,0 +1,102 @@
+"""Random copies of a scene, as other cameras would have seen it."""
+
+import math
+
+import cv2
+import numpy as np
+
+from detector.boxes import areas, around, centres, clipped, heights, widths
+from detector.training.scenes import SMALLEST_PERSON, Kind, Scene
+
+_MAX_PIXELS = 1_000_000  # of one copy, so that time does not grow with the camera's resolution
+_WIDEST = 0.68  # a box wider than this share of its height holds a group, or nobody upright
+_MIN_VISIBLE = 0.65  # a person cut off by more is ignored
+
+
+def augmented(scene: Scene, rng: np.random.Generator) -> Scene:
+    image, boxes = scene.read(), np.vstack([scene.people, scene.ignored])
+    if scene.kind != Kind.CROP:
+        image, boxes = _resized(image, boxes, _draw_scale(scene, rng), rng)
+        if len(scene.people) and rng.random() < 0.3:
+            image, boxes = _trimmed(image, boxes, rng)
+    height, width = image.shape[:2]
+    if rng.random() < 0.5:
+        image, boxes = cv2.flip(image, 1), boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)
+    usable = np.arange(len(boxes)) < len(scene.people)
+    usable &= (heights(boxes) >= SMALLEST_PERSON) & (widths(boxes) <= _WIDEST * heights(boxes))
+    usable &= areas(clipped(boxes, width, height)) >= _MIN_VISIBLE * areas(boxes)
+    return Scene(scene.kind, _rephotographed(image, rng), boxes[usable], boxes[~usable])
+
+
+def jittered(boxes: np.ndarray, shift: float, growth: float, rng: np.random.Generator) -> np.ndarray:
+    """Boxes moved by up to `shift` of their height, and resized by up to `growth` octaves."""
+    height = heights(boxes)
+    centre = centres(boxes) + rng.uniform(-shift, shift, (len(boxes), 2)) * height[:, None]
+    return around(centre, height * 2 ** rng.uniform(-growth, growth, len(boxes)), widths(boxes) / height)
+
+
+def _log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
+    return math.exp(rng.uniform(math.log(low), math.log(high)))
+
+
+def _draw_scale(scene: Scene, rng: np.random.Generator) -> float:
+    if not len(scene.people):
+        return _log_uniform(0.8, 1.6, rng)
+    # Anything from a typical person at the limit of the search, to legs and poles as tall as people.
+    smallest = min(55 / float(np.median(heights(scene.people))), 0.85)
+    return _log_uniform(smallest, 1.4, rng)
+
+
+def _resized(
+    image: np.ndarray, boxes: np.ndarray, scale: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    if image.size / 3 * scale**2 > _MAX_PIXELS:
+        image, boxes = _part(image, boxes, math.sqrt(_MAX_PIXELS / (image.size / 3)) / scale, rng)
+    height, width = image.shape[:2]
+    size = max(round(width * scale * _log_uniform(0.88, 1.13, rng)), 1), max(round(height * scale), 1)
+    resized = cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 0.55 else cv2.INTER_LINEAR)
+    return resized, boxes * np.tile(np.divide(size, (width, height)), 2)
+
+
+def _part(
+    image: np.ndarray, boxes: np.ndarray, share: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """A part of the image, `share` of each side, around one of the boxes if there is any."""
+    whole = np.array(image.shape[1::-1])
+    size = np.ceil(whole * share).astype(int)
+    middle = rng.choice(centres(boxes)) if len(boxes) else whole * rng.random(2)
+    x, y = np.clip(middle - size * rng.uniform(0.3, 0.7, 2), 0, whole - size).astype(int)
+    return image[y : y + size[1], x : x + size[0]], boxes - (x, y, x, y)
+
+
+def _trimmed(image: np.ndarray, boxes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The image with up to a quarter off each side, so that some people are cut by its edge."""
+    height, width = image.shape[:2]
+    left, top, right, bottom = (rng.uniform(0, 0.25, 4) * (width, height, width, height)).astype(int)
+    return image[top : height - bottom, left : width - right], boxes - (left, top, left, top)
+
+
+def _rephotographed(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    if rng.random() < 0.25:
+        image = cv2.GaussianBlur(image, (5, 5), rng.uniform(0.4, 1.2))
+
+    saturation = 0 if rng.random() < 0.12 else _log_uniform(0.6, 1.5, rng)
+    to_grey = np.tile((0.114, 0.587, 0.299), (3, 1))
+    cast = np.exp(rng.normal(0, 0.05 if saturation else 0, (3, 1)))
+    image = cv2.transform(image, cast * (to_grey + saturation * (np.eye(3) - to_grey)))
+
+    contrast = _log_uniform(0.25, 0.7, rng) if rng.random() < 0.2 else _log_uniform(0.75, 1.25, rng)
+    black = (1 - contrast) * rng.uniform(0, 0.7)
+    levels = black + contrast * np.linspace(0, 1, 256) ** _log_uniform(0.65, 1.5, rng)
+    image = cv2.LUT(image, np.rint(255 * levels.clip(0, 1)).astype(np.uint8))
+
+    if rng.random() < 0.15:
+        # Two uniform draws add up to something near enough to Gaussian, at a tenth of its cost.
+        first, second = rng.integers(0, 256, (2, *image.shape), np.uint8)
+        strength = rng.uniform(3, 14) / 52
+        noise = cv2.addWeighted(first, 0.5, second, 0.5, 0)
+        image = cv2.addWeighted(image, 1, noise, strength, -127.5 * strength)
+    if rng.random() < 0.15:
+        _, encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(10, 60))])
+        image = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
+    return image

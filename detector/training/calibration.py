@@ -1,0 +1,85 @@
+"""What a score means, and the default threshold, both from held-back data."""
+
+from dataclasses import replace
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from detector.detection.model import Model
+from detector.evaluation.matching import FALSE_ALARM, HIT, Matches, curve, log_average_miss_rate, match
+from detector.features.octaves import Octaves
+from detector.features.window import CROP_PERSON
+from detector.training.recipe import MIN_HEIGHT
+from detector.training.run import Run
+from detector.training.scenes import Kind, Scene, of_kind
+from detector.trees import flat
+
+_FALSE_ALARMS_PER_BACKGROUND = 0.1
+_ENOUGH_IMAGES = 100  # fewer are joined by augmented copies
+_MAX_IMAGES = 2000
+
+
+def calibrated(model: Model, run: Run) -> Model:
+    """The model with its confidence and threshold set, and with the figures behind them in its notes."""
+    frames, backgrounds = (_search(model, run, kind) for kind in (Kind.FRAME, Kind.BACKGROUND))
+    searched = frames + backgrounds
+    hits, false_alarms = (_scores(searched, outcome) for outcome in (HIT, FALSE_ALARM))
+    if len(hits):
+        model = _with_confidence(model, hits, false_alarms)
+        totals = curve(searched)
+        best = 1 + int(totals.f1[1:].argmax())
+        # Half way to the next score, which gives the same F1 with room to spare.
+        threshold = model.confidence(totals.thresholds[best : best + 2].mean())
+        figures = {"log-average miss rate": log_average_miss_rate(searched), "F1": totals.f1[best]}
+        figures = {name: round(float(figure), 3) for name, figure in figures.items()}
+        return replace(model, threshold=float(threshold), notes=model.notes | {"held back": figures})
+
+    people, others = _crop_scores(model, run)
+    model = _with_confidence(model, people, false_alarms if len(false_alarms) else others)
+    allowed = int(len(searched) * _FALSE_ALARMS_PER_BACKGROUND)
+    if len(false_alarms) <= allowed:
+        return model
+    first_refused = model.confidence(np.sort(false_alarms)[-1 - allowed])
+    return replace(model, threshold=float(np.nextafter(first_refused, 1)))
+
+
+def _search(model: Model, run: Run, kind: Kind) -> list[Matches]:
+    def judge(scene: Scene, octaves: Octaves, rng: np.random.Generator) -> Matches:
+        return match(*model.find(octaves, MIN_HEIGHT), scene.people, scene.ignored, MIN_HEIGHT)
+
+    scenes, title = of_kind(run.data.held_back, kind), f"calibrating on {kind.value}"
+    plain = run.visit(title, run.draw(scenes, _MAX_IMAGES, 1), judge, augment=False)
+    copies = run.visit(f"{title}' copies", run.draw(scenes, max(_ENOUGH_IMAGES - len(scenes), 0), 3), judge)
+    return [*plain, *copies]
+
+
+def _scores(searched: list[Matches], outcome: int) -> np.ndarray:
+    return np.concatenate([[], *(image.scores[image.outcomes == outcome] for image in searched)])
+
+
+def _crop_scores(model: Model, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    """The scan's scores for held-back crops with people, and for those without."""
+
+    def score(scene: Scene, octaves: Octaves, rng: np.random.Generator) -> float:
+        return flat.predict(model.scan.trees, model.scan.features.cut(octaves, CROP_PERSON)).item()
+
+    crops = of_kind(run.data.held_back, Kind.CROP)
+    scores = np.array(list(run.visit("calibrating on crops", crops, score, augment=False)))
+    is_person = np.array([len(scene.people) for scene in crops], bool)
+    return scores[is_person], scores[~is_person]
+
+
+def _with_confidence(model: Model, right: np.ndarray, wrong: np.ndarray) -> Model:
+    """Platt's scaling (1999). Its targets stop short of 0 and 1, so that a clean split claims no certainty."""
+    scores = np.r_[right, wrong]
+    if not len(right) or not len(wrong) or not scores.std():
+        return model
+    targets = np.repeat([(len(right) + 1) / (len(right) + 2), 1 / (len(wrong) + 2)], [len(right), len(wrong)])
+    standard = (scores - scores.mean())[:, None] / scores.std()
+    fit = LogisticRegression(C=1e4).fit(
+        np.r_[standard, standard], np.repeat([1, 0], len(scores)), np.r_[targets, 1 - targets]
+    )
+    slope = (
+        max(fit.coef_.item(), 0.1) / scores.std()
+    )  # confidence rises with the score, whatever the data say
+    return replace(model, slope=float(slope), intercept=float(fit.intercept_.item() - slope * scores.mean()))

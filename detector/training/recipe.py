@@ -1,0 +1,95 @@
+"""The trainer's settings. The defaults made the shipped model."""
+
+from dataclasses import dataclass, field, replace
+
+from detector.features.octaves import RED
+from detector.features.patches import Patches, View
+
+OWN_LEARNER = "real-adaboost"
+MIN_HEIGHT = 50  # of the people that training searches for
+
+
+@dataclass(frozen=True)
+class ScanRecipe:
+    trees: tuple[int, ...] = (32, 128, 256, 512)  # after each round of mining
+    other_learners_trees: tuple[int, ...] = (25, 100, 200)
+    images: int = 2000  # searched in each round
+    positives: int = 9000  # added in each round, roughly
+    negatives: int = 24_000  # added in each round, at most
+    negative_iou: float = 0.35
+    depth: int = 3
+    learning_rate: float = 0.25
+    n_tests: int = 512
+    scales_per_octave: int = 5
+    keep: float = 0.98  # share of held-back people that the cascade lets through
+
+
+@dataclass(frozen=True)
+class StageRecipe:
+    name: str
+    patches: Patches
+    max_iou: float
+    carry: float
+    keep: float
+    images: int  # searched, at most
+    per_image: int  # negatives, at most
+    rows: int
+    trees: int
+    learning_rate: float
+    mover_rows: int
+    mover_trees: int
+    mover_learning_rate: float
+    depth: int = 4
+    mover_depth: int = 5
+    n_tests: int = 256
+    positive_iou: float = 0.65
+    negative_iou: float = 0.45
+
+
+PRUNE = StageRecipe(
+    "prune",
+    Patches(20, 10, (View(64, colour=True),)),
+    max_iou=0.55,
+    carry=0.5,
+    keep=0.97,
+    images=8000,
+    per_image=20,
+    rows=150_000,
+    trees=512,
+    learning_rate=0.2,
+    mover_rows=40_000,
+    mover_trees=192,
+    mover_learning_rate=0.2,
+)
+DECIDE = StageRecipe(
+    "decide",
+    Patches(
+        24,
+        12,
+        (
+            View(76, colour=True, texture=True),
+            View(76, plane=RED),
+            View(140, centre=0.25),
+            View(42, colour=True),
+        ),
+    ),
+    max_iou=0.7,
+    carry=0.3,
+    keep=0.97,
+    images=20_000,
+    per_image=12,
+    rows=160_000,
+    trees=2048,
+    learning_rate=0.1,
+    mover_rows=40_000,
+    mover_trees=256,
+    mover_learning_rate=0.15,
+)
+ADAPT = replace(DECIDE, name="adapt", carry=1.0, images=1500, rows=30_000, trees=512, mover_trees=128)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    scan: ScanRecipe = field(default_factory=ScanRecipe)
+    stages: tuple[StageRecipe, ...] = (PRUNE, DECIDE)
+    adapting: StageRecipe = ADAPT

@@ -1,0 +1,143 @@
+"""Training the scan: rounds of mining hard negatives, each followed by a larger ensemble."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from detector.boxes import around
+from detector.detection.scan import MAX_DENSE_TREES, Scan
+from detector.detection.suppression import suppress
+from detector.ensemble import LEARNERS
+from detector.ensemble.real_adaboost import RealAdaBoostClassifier
+from detector.features import WindowFeatures
+from detector.features.octaves import Octaves
+from detector.features.window import CROP_PERSON
+from detector.training.augment import jittered
+from detector.training.cascade import best_traces, set_floors
+from detector.training.labelling import is_background
+from detector.training.recipe import MIN_HEIGHT, OWN_LEARNER, ScanRecipe
+from detector.training.run import Run
+from detector.training.scenes import Kind, Scene, count_people, of_kind
+from detector.trees import flat
+
+LEARNER_NAMES = (OWN_LEARNER, *LEARNERS)
+_MAX_PASSES = 6  # over a small set, in one round
+_MINING_KEEP = 0.8  # a round that only mines can afford a hasty cascade
+_MAX_CROPS = 30_000  # in one round
+
+
+@dataclass(frozen=True)
+class ScanTrainer:
+    run: Run
+    recipe: ScanRecipe
+    features: WindowFeatures
+    learner: str
+
+    def train(self) -> Scan:
+        run, recipe = self.run, self.recipe
+        searched = of_kind(run.data.fitted, Kind.FRAME, Kind.BACKGROUND)
+        crops = of_kind(run.data.fitted, Kind.CROP)
+        sizes = recipe.trees if self.learner == OWN_LEARNER else recipe.other_learners_trees
+        sizes = sizes if searched else sizes[-1:]
+        people: list[np.ndarray] = []
+        others: list[np.ndarray] = []
+        scan = None
+        for number, n_trees in enumerate(sizes, 1):
+            title = f"scan, round {number} of {len(sizes)}"
+            scenes = run.draw(searched, recipe.images, _MAX_PASSES)
+            quota = min(math.ceil(recipe.negatives / max(len(scenes), 1)), 100)
+            scenes += run.draw(crops, _MAX_CROPS // len(sizes), _MAX_PASSES // len(sizes) or 1)
+            copies = min(max(round(recipe.positives / max(count_people(scenes), 1)), 1), 4)
+            for found in run.visit(f"{title}: sampling", scenes, partial(self._sample, scan, copies, quota)):
+                people.append(found[0])
+                others.append(found[1])
+            trees = self._fit(np.concatenate(people), np.concatenate(others), n_trees, f"{title}: learning")
+            floors = self._floors(trees, recipe.keep if number == len(sizes) else _MINING_KEEP, title)
+            scan = Scan(self.features, trees, floors, recipe.scales_per_octave)
+        assert scan
+        return scan
+
+    def _windows_near(
+        self, boxes: np.ndarray, copies: int, steps: float, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Windows that lie up to `steps` of the scan's steps, in place and scale, from each box."""
+        step = self.features.step / self.features.person_height
+        return jittered(
+            boxes.repeat(copies, axis=0), steps * step, steps / self.recipe.scales_per_octave, rng
+        )
+
+    def _sample(
+        self,
+        scan: Scan | None,
+        copies: int,
+        quota: int,
+        scene: Scene,
+        octaves: Octaves,
+        rng: np.random.Generator,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Features of a scene's people, and of the other windows that `scan` likes best."""
+        if scene.kind == Kind.CROP:
+            others = self._windows_near(CROP_PERSON, 0 if len(scene.people) else copies, 0.5, rng)
+        else:
+            boxes, scores = scan(octaves, MIN_HEIGHT) if scan else _random_windows(octaves, 2 * quota, rng)
+            best = np.argsort(-scores, kind="stable")[: 100 * quota]
+            best = best[is_background(boxes[best], scene, self.recipe.negative_iou)]
+            others = boxes[best[suppress(boxes[best], scores[best], 0.4)[:quota]]]
+        people = self._windows_near(scene.people, copies, 0.5, rng)
+        return self.features.cut(octaves, people), self.features.cut(octaves, others)
+
+    def _fit(self, people: np.ndarray, others: np.ndarray, n_trees: int, title: str) -> flat.Trees:
+        run, recipe = self.run, self.recipe
+        X = np.empty((len(people) + len(others), people.shape[1]), people.dtype, order="F")
+        np.concatenate([people, others], out=X)
+        y = np.arange(len(X)) < len(people)
+        with run.bar(title, n_trees, "trees") as bar:
+            if self.learner != OWN_LEARNER:
+                learner = LEARNERS[self.learner]()
+                learner.set_params(n_estimators=n_trees, n_jobs=run.threads, random_state=run.seed()).fit(
+                    X, y
+                )
+                bar.update(n_trees)
+                return learner.trees_
+            boost = partial(
+                RealAdaBoostClassifier,
+                families=self.features.families,
+                n_jobs=run.threads,
+                on_progress=bar.update,
+            )
+            # The first trees see every window, so they are shallow and chosen with the most care.
+            n_dense = min(n_trees, MAX_DENSE_TREES)
+            dense = boost(n_dense, max_depth=2, learning_rate=0.5, n_tests=2048, random_state=run.seed())
+            trees = dense.fit(X, y).trees_
+            if n_trees == n_dense:
+                return trees
+            rest = boost(
+                n_trees - n_dense,
+                max_depth=recipe.depth,
+                learning_rate=recipe.learning_rate,
+                n_tests=recipe.n_tests,
+                random_state=run.seed(),
+            )
+            weights = np.exp(np.where(y, -1, 1) * dense.decision_function(X))
+            return flat.join([trees, rest.fit(X, y, weights).trees_])
+
+    def _floors(self, trees: flat.Trees, keep: float, title: str) -> np.ndarray:
+        def traces(scene: Scene, octaves: Octaves, rng: np.random.Generator) -> np.ndarray:
+            # About as many windows of a real scan lie this near to a person.
+            windows = self._windows_near(scene.people, 8, 1 if scene.kind == Kind.FRAME else 0.5, rng)
+            owners = np.arange(len(windows)) // 8
+            return best_traces(trees, self.features.cut(octaves, windows), owners, np.zeros(len(windows)))
+
+        with_people = [scene for scene in self.run.data.held_back if len(scene.people)]
+        scenes = self.run.draw(with_people, 300 if keep == _MINING_KEEP else 1000, _MAX_PASSES)
+        return set_floors(
+            self.run.visit(f"{title}: setting the cascade", scenes, traces), keep, len(trees.roots)
+        )
+
+
+def _random_windows(octaves: Octaves, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    height, width = octaves.layout[0, 1:]
+    person = MIN_HEIGHT * max(height / MIN_HEIGHT, 1) ** (rng.random(count) ** 2)
+    return around(rng.random((count, 2)) * (width, height), person), rng.random(count)
