@@ -44,7 +44,10 @@ def scratch(name: str, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     buffers = _per_thread.__dict__
     buffer = buffers.get(name)
     if buffer is None or buffer.size < size or buffer.dtype != dtype:
-        buffer = buffers[name] = np.empty(size, dtype)
+        # Vectors load fastest from the start of a cache line.
+        memory = np.empty(size * np.dtype(dtype).itemsize + 64, np.uint8)
+        skipped = -memory.ctypes.data % 64
+        buffer = buffers[name] = memory[skipped : skipped - 64].view(dtype)
     return buffer[:size].reshape(shape)
 
 

@@ -7,6 +7,7 @@ neighbours lie at fixed distances, and every step is one long loop that the comp
 
 import numpy as np
 
+from detector.features.lanes import add, multiply, subtract
 from detector.features.octaves import BLUE, RED, Octaves, resample, resample_rows
 from detector.kernels import index, inline, kernel
 
@@ -54,8 +55,8 @@ def fill_sheet(
 
 
 @inline
-def _add_absolute(sums: np.ndarray, place: int, value: int) -> None:
-    sums[place] += np.uint16(abs(np.int16(value)))
+def _add_projection(sums: np.ndarray, place: int, gx: int, gy: int, dx: int, dy: int) -> None:
+    sums[place] = add(sums[place], abs(add(multiply(gx, dx), multiply(gy, dy))))
 
 
 @kernel
@@ -71,15 +72,15 @@ def _sum_projections(sheet: np.ndarray, stride: int, cells: int, sums: np.ndarra
                 left, right = _place(y, x - 1, stride), _place(y, x + 1, stride)
                 up, down, centre = _place(y - 1, x, stride), _place(y + 1, x, stride), _place(y, x, stride)
                 for i in range(index(first), index(last)):
-                    gx = np.int16(sheet[right + i]) - np.int16(sheet[left + i])
-                    gy = np.int16(sheet[down + i]) - np.int16(sheet[up + i])
+                    gx = subtract(np.int16(sheet[right + i]), sheet[left + i])
+                    gy = subtract(np.int16(sheet[down + i]), sheet[up + i])
                     pixel = sheet[centre + i]
-                    _add_absolute(sums, i, 8 * gx)
-                    _add_absolute(sums, i + index(PLANE), 7 * gx + 4 * gy)
-                    _add_absolute(sums, i + index(2 * PLANE), 4 * gx + 7 * gy)
-                    _add_absolute(sums, i + index(3 * PLANE), 8 * gy)
-                    _add_absolute(sums, i + index(4 * PLANE), 7 * gy - 4 * gx)
-                    _add_absolute(sums, i + index(5 * PLANE), 4 * gy - 7 * gx)
+                    _add_projection(sums, i, gx, gy, 8, 0)
+                    _add_projection(sums, i + index(PLANE), gx, gy, 7, 4)
+                    _add_projection(sums, i + index(2 * PLANE), gx, gy, 4, 7)
+                    _add_projection(sums, i + index(3 * PLANE), gx, gy, 0, 8)
+                    _add_projection(sums, i + index(4 * PLANE), gx, gy, -4, 7)
+                    _add_projection(sums, i + index(5 * PLANE), gx, gy, -7, 4)
                     sums[i + index(6 * PLANE)] += pixel
 
 
@@ -123,7 +124,8 @@ def gradient_channels(
         before, after = index((direction + 5) % 6 * PLANE), index((direction + 1) % 6 * PLANE)
         own, channel, mix = index(direction * PLANE), out[direction], (_MIX[direction, 0], _MIX[direction, 1])
         for i in range(index(cells)):
-            response = mix[0] * sums[before + i] + mix[1] * sums[after + i] - sums[own + i]
+            sides = mix[0] * np.float32(sums[before + i]) + mix[1] * np.float32(sums[after + i])
+            response = sides - np.float32(sums[own + i])
             channel[i] = _root_as_byte(response * gain[i] * np.float32(300))
     normalised, raw, mean = out[6], out[7], out[8]
     for i in range(index(cells)):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from detector.features.lanes import add, multiply, shift_right, subtract
 from detector.kernels import index, inline, kernel, scratch
 
 GREY, RED, BLUE = range(3)  # the planes Y, Cr and Cb
@@ -42,10 +43,11 @@ def _split_colours(bgr: np.ndarray, grey: np.ndarray, red: np.ndarray, blue: np.
     """Grey is exactly OpenCV's. Red and blue are half their difference from it, about 128."""
     for i in range(index(len(bgr) // 3)):
         b, g, r = bgr[index(3) * i], bgr[index(3) * i + index(1)], bgr[index(3) * i + index(2)]
-        y = np.int32(3735 * np.int32(b) + 19235 * np.int32(g) + 9798 * np.int32(r) + 16384) >> 15
+        mixed = add(add(multiply(np.int32(3735), b), multiply(np.int32(19235), g)), multiply(np.int32(9798), r))
+        y = shift_right(add(mixed, 16384), 15)
         grey[i] = y
-        red[i] = np.int16(np.int16(r) - y + 256) >> 1
-        blue[i] = np.int16(np.int16(b) - y + 256) >> 1
+        red[i] = shift_right(subtract(add(np.int16(256), r), y), 1)
+        blue[i] = shift_right(subtract(add(np.int16(256), b), y), 1)
 
 
 @kernel
@@ -75,8 +77,8 @@ def _row_pair(first: int, height: int, width: int, position: int) -> tuple[int, 
 
 @inline
 def _blend(source: np.ndarray, pair: tuple[int, int, np.uint16], x: int) -> np.uint16:
-    upper, lower, weight = np.uint16(source[pair[0] + x]), np.uint16(source[pair[1] + x]), pair[2]
-    return np.uint16(upper * np.uint16(256 - weight) + lower * weight + np.uint16(128)) >> np.uint16(8)
+    upper, lower, weight = source[pair[0] + x], source[pair[1] + x], pair[2]
+    return shift_right(add(add(multiply(np.uint16(256 - weight), upper), multiply(weight, lower)), 128), 8)
 
 
 @kernel
