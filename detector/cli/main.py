@@ -7,12 +7,13 @@ from typing import NoReturn
 
 import typer
 
-from detector.cli import data, detect, evaluate, info, train
+from detector.cli import cv, data, detect, evaluate, info, train
 from detector.errors import InputError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(detect.detect)
 app.command()(train.train)
+app.command()(cv.cv)
 app.command()(evaluate.evaluate)
 app.command()(info.info)
 

@@ -6,14 +6,12 @@ from detector.ensemble.boundary import BoundaryAdaBoostClassifier
 from detector.ensemble.forest import RandomForestClassifier
 from detector.ensemble.real_adaboost import RealAdaBoostClassifier
 from detector.ensemble.weighted_forest import WeightedRandomForestClassifier
-from detector.ensemble.real_adaboost import RealAdaBoostClassifier
 
 __all__ = [
     "LEARNERS",
     "AdaBoostClassifier",
     "BoundaryAdaBoostClassifier",
     "RandomForestClassifier",
-    "RealAdaBoostClassifier",
     "RealAdaBoostClassifier",
     "WeightedRandomForestClassifier",
 ]

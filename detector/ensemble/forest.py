@@ -1,4 +1,4 @@
-"""Random forests, with equal votes or with a weight for each leaf."""
+"""The random forest."""
 
 from numbers import Integral, Real
 from typing import Literal, NamedTuple
@@ -16,7 +16,7 @@ from detector.trees.grower import Cost, Grown, grow, leaves_of
 MaxFeatures = int | float | Literal["sqrt"] | None
 
 
-class _Pass(NamedTuple):
+class Pass(NamedTuple):
     """The whole training set, sent down one tree. Each field has a value for each row."""
 
     leaves: np.ndarray
@@ -52,7 +52,7 @@ class RandomForestClassifier(TreeClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _vote_weights(self, grown: Grown, rows: _Pass) -> tuple[np.ndarray, np.ndarray]:
+    def _vote_weights(self, grown: Grown, rows: Pass) -> tuple[np.ndarray, np.ndarray]:
         """The weight of each node's vote; and of each row's leaf, had that row been left out."""
         return np.ones(len(grown.left)), np.ones(len(rows.leaves))
 
@@ -62,7 +62,7 @@ class RandomForestClassifier(TreeClassifier):
         check_scalar(self.max_bins, "max_bins", Integral, min_val=2, max_val=MAX_BINS)
         n_rows, n_features = X.shape
         n_classes, per_node = len(self.classes_), _features_per_node(self.max_features, n_features)
-        ballots = np.array([[-1.0], [1.0]]) if n_classes == 2 else np.eye(n_classes)
+        ballots = ballots_for(n_classes)
         edges = find_edges(X, self.max_bins)
         bins = to_bins(X, edges)
 
@@ -82,7 +82,7 @@ class RandomForestClassifier(TreeClassifier):
             classes = grown.sums.argmax(axis=1)
             leaves = leaves_of(grown, bins)
             voted, is_out = classes[leaves], draws == 0
-            of_nodes, of_rows = self._vote_weights(grown, _Pass(leaves, voted == labels, is_out, weights))
+            of_nodes, of_rows = self._vote_weights(grown, Pass(leaves, voted == labels, is_out, weights))
             values = ballots[classes] * (of_nodes * (grown.left == 0))[:, None]
             tree = flat.tree(grown.feature, edges[grown.feature, grown.bin], grown.left, values)
             return tree, is_out, ballots[voted] * (of_rows * is_out)[:, None], _gini_falls(grown, n_features)
@@ -103,24 +103,15 @@ class RandomForestClassifier(TreeClassifier):
 
     def _probabilities(self, sums: np.ndarray, n_trees: int) -> np.ndarray:
         """Shares of the vote. What a leaf's weight lacks of 1 is spread evenly over the classes."""
-        shares = sums / n_trees
-        if shares.shape[1] == 1:
-            return (1 + shares * [-1, 1]) / 2
-        return shares + np.maximum(1 - shares.sum(axis=1, keepdims=True), 0) / shares.shape[1]
+        shares = sums / n_trees * ([-0.5, 0.5] if sums.shape[1] == 1 else 1)
+        shares += (1 - shares.sum(axis=1, keepdims=True)) / shares.shape[1]
+        shares = shares.clip(min=0)  # leaves that were fitted jointly can overshoot
+        return shares / shares.sum(axis=1, keepdims=True)
 
 
-class WeightedRandomForestClassifier(RandomForestClassifier):
-    """The same trees, but a leaf's vote weighs the share of the rows reaching it that it labels correctly."""
-
-    def _vote_weights(self, grown: Grown, rows: _Pass) -> tuple[np.ndarray, np.ndarray]:
-        counted = rows.weights
-        own = np.array([counted * rows.is_right, counted])
-        tallies = np.array([np.bincount(rows.leaves, amounts, len(grown.left)) for amounts in own])
-        return _share(*tallies), _share(*(tallies[:, rows.leaves] - own))
-
-
-def _share(right: np.ndarray, arrived: np.ndarray) -> np.ndarray:
-    return np.divide(right, arrived, out=np.full(len(right), 0.5), where=arrived > 0)
+def ballots_for(n_classes: int) -> np.ndarray:
+    """(classes, outputs) leaf values that are one vote for each class."""
+    return np.array([[-1.0], [1.0]]) if n_classes == 2 else np.eye(n_classes)
 
 
 def _features_per_node(max_features: MaxFeatures, n_features: int) -> int:

@@ -1,7 +1,7 @@
 """Predict many rows at once, several times as fast as `flat.predict` where trees are deep.
 
-A walk down one tree waits on each load, and ends at a branch that cannot be predicted. Here a row walks
-eight trees in step, and a leaf leads to itself until the last walk is done.
+There, all rows go as deep as the deepest. Here one row walks eight trees in step until those are done, and
+nothing is subtracted.
 """
 
 import numpy as np
@@ -25,16 +25,15 @@ def predict(trees: flat.Trees, X: np.ndarray) -> np.ndarray:
 def _sum_in_step(
     trees: flat.Trees, maps: np.ndarray, offsets: np.ndarray, starts: np.ndarray, block: int
 ) -> np.ndarray:
-    feature, left, threshold = trees.feature, trees.left.copy(), trees.threshold.copy()
+    _, feature, _, threshold, left, value = trees
+    onward, offset = np.empty_like(left), np.empty(len(left), index)
     for node in range(index(len(left))):
-        is_leaf = left[node] == 0
-        left[node] += node * index(is_leaf)
-        threshold[node] = np.float32(np.inf) if is_leaf else threshold[node]
+        onward[node], offset[node] = max(index(left[node]), node), offsets[feature[node]]
 
     def step(node: int, start: int) -> int:
-        return index(left[node]) + index(maps[start + offsets[feature[node]]] > threshold[node])
+        return index(onward[node]) + index(maps[start + offset[node]] > threshold[node])
 
-    sums = np.zeros((len(starts), trees.value.shape[1]))
+    sums = np.zeros((len(starts), value.shape[1]))
     for first in range(0, len(starts), block):
         for first_tree in range(0, len(trees.roots), LANES):
             n_trees = min(LANES, len(trees.roots) - first_tree)
@@ -50,6 +49,6 @@ def _sum_in_step(
                 for output in range(index(sums.shape[1])):
                     total = sums[row, output]
                     for lane, leaf in enumerate((a, b, c, d, e, f, g, h)):
-                        total += trees.value[leaf, output] if lane < n_trees else 0
+                        total += value[leaf, output] if lane < n_trees else 0
                     sums[row, output] = total
     return sums

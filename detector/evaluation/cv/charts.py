@@ -1,0 +1,111 @@
+"""The figures of a cross-validation report."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from sklearn.metrics import roc_curve
+
+from detector.ensemble import LEARNERS
+from detector.ensemble.fuzzy import N_SETS, SET_NAMES, FuzzyTable
+from detector.evaluation.cv.settings import BASELINE
+from detector.evaluation.cv.summary import Record
+from detector.evaluation.pages import COLOURS, new_chart
+from detector.features import Hog, WindowFeatures
+
+# A learner keeps its colour in every chart.
+_COLOUR = dict(zip((*LEARNERS, BASELINE), COLOURS, strict=False))
+
+
+def _add_legend(axes: Axes) -> None:
+    axes.legend(frameon=False, fontsize=9)
+
+
+def by_stage(curves: Mapping[str, np.ndarray], x_label: str, y_label: str) -> Figure:
+    """Values after each round or tree. A single value is drawn as a level line."""
+    figure, axes = new_chart(x_label, y_label)
+    for name, values in curves.items():
+        if len(values) == 1:
+            axes.axhline(values[0], color=_COLOUR.get(name), ls="--", lw=1, label=name)
+        else:
+            axes.plot(np.arange(1, len(values) + 1), values, color=_COLOUR.get(name), lw=1.2, label=name)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    _add_legend(axes)
+    return figure
+
+
+def leads(comparisons: Sequence[Record]) -> Figure:
+    """The best learner's lead over each other, with its interval."""
+    best = comparisons[0]["learner"]
+    own = [lead for lead in comparisons if lead["learner"] == best]
+    figure, axes = new_chart("lead in accuracy, points", "", (4.8, 1 + 0.5 * len(own)))
+    for row, lead in enumerate(own):
+        reach = 100 * (lead["high"] - lead["mean"])
+        axes.errorbar(
+            100 * lead["mean"], row, xerr=reach, fmt="o", capsize=3, color=_COLOUR.get(lead["against"])
+        )
+    axes.axvline(0, color="black", lw=0.8)
+    axes.set_yticks(range(len(own)), [lead["against"] for lead in own])
+    axes.set_ylim(len(own) - 0.5, -0.5)
+    figure.suptitle(f"{best} against the others", fontsize=10)
+    return figure
+
+
+def trade_offs(labels: np.ndarray, scores: Mapping[str, np.ndarray]) -> tuple[Figure, Figure]:
+    """The ROC curves; and the same as miss rates, with the rare false alarms spread out."""
+    roc, roc_axes = new_chart("false alarms, % of other crops", "people found, %")
+    misses, miss_axes = new_chart("false alarms, % of other crops", "people missed, %")
+    for name, its_scores in scores.items():
+        false_alarms, found, _ = roc_curve(labels, its_scores)
+        for axes, values in ((roc_axes, found), (miss_axes, 1 - found)):
+            axes.plot(100 * false_alarms, 100 * values, color=_COLOUR.get(name), lw=1.2, label=name)
+    miss_axes.set(xscale="log", xlim=(min(100 / (~labels).sum(), 10), 100))
+    miss_axes.xaxis.set_major_formatter("{x:g}")
+    _add_legend(roc_axes)
+    _add_legend(miss_axes)
+    return roc, misses
+
+
+def importance_map(importances: np.ndarray, extractor: WindowFeatures, person: np.ndarray) -> Figure:
+    """Each cell's importance as a tint on the grey `person`; for a HOG, each orientation's as a stroke."""
+    by_feature = importances.reshape(extractor.shape)
+    by_cell = by_feature.sum(axis=2 if isinstance(extractor, Hog) else 0)
+    height, width = np.array(person.shape) // by_cell.shape
+    figure = Figure((1.6, 3.2))
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.imshow(
+        person, cmap="gray", extent=(0, person.shape[1], person.shape[0], 0), interpolation="bilinear"
+    )
+    tint = np.empty((*by_cell.shape, 4))
+    tint[..., :3], tint[..., 3] = (1, 0.35, 0), 0.6 * by_cell / (by_cell.max() or 1)
+    axes.imshow(
+        tint, extent=(0, width * by_cell.shape[1], height * by_cell.shape[0], 0), interpolation="nearest"
+    )
+    if isinstance(extractor, Hog):
+        row, column, orientation = np.indices(by_feature.shape).reshape(3, -1)
+        strength = importances / (importances.max() or 1)
+        angle = (orientation + 0.5) * np.pi / by_feature.shape[2]  # of the gradient; its edge runs across it
+        stroke = np.array([-np.sin(angle), np.cos(angle)]) * np.sqrt(strength) * 0.7 * min(height, width)
+        centre = np.array([(column + 0.5) * width, (row + 0.5) * height])
+        ends = np.stack([centre - stroke, centre + stroke]).transpose(2, 0, 1)
+        axes.add_collection(LineCollection(list(ends), colors="#fff35c", linewidths=0.2 + 1.6 * strength))
+    axes.set(xlim=(0, person.shape[1]), ylim=(person.shape[0], 0))
+    axes.set_axis_off()
+    return figure
+
+
+def fuzzy_sets(table: FuzzyTable) -> Figure:
+    """The five sets of each variable, with a tick for each of the pre-test's examples."""
+    figure = Figure((4.8, 3.8), layout="constrained")
+    names = "weighted error ε", "share of rows in the band r", "band width s"
+    for k, (name, centres) in enumerate(zip(names, table.centres, strict=True)):
+        axes = figure.add_subplot(3, 1, k + 1, xlabel=name, ylim=(0, 1.35), yticks=(0, 1))
+        axes.spines[["top", "right"]].set_visible(False)
+        for centre, label, peak, colour in zip(centres, SET_NAMES, np.eye(N_SETS), COLOURS, strict=False):
+            axes.plot(centres, peak, color=colour, lw=1.2)
+            axes.text(centre, 1.05, label, color=colour, ha="center", fontsize=9)
+        axes.plot(table.examples[:, k], np.full(len(table.examples), 0.07), "|", color="black", alpha=0.4)
+    return figure

@@ -1,0 +1,46 @@
+"""Intervals and tests for figures measured on the folds of one cross-validation."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+LEVEL = 0.05
+
+
+class Estimate(NamedTuple):
+    """A mean over the folds with its 95 % interval, and the p-value of its being 0."""
+
+    mean: float
+    low: float
+    high: float
+    p: float
+
+
+def estimate(by_fold: np.ndarray) -> Estimate:
+    """The corrected resampled t-test (Nadeau and Bengio 2003).
+
+    Training folds overlap, so their figures vary less than independent ones would. The variance of the mean
+    is therefore taken as (1/k + test rows / training rows) of the folds' variance, not 1/k of it.
+    """
+    k, mean = len(by_fold), float(np.mean(by_fold))
+    error = float(np.sqrt((1 / k + 1 / (k - 1)) * np.var(by_fold, ddof=1)))
+    reach = float(stats.t.isf(LEVEL / 2, k - 1)) * error
+    # Folds that agree exactly give t no scale. The sign test needs none.
+    p = 2 * stats.t.sf(abs(mean) / error, k - 1) if error > 1e-12 else 2.0 ** (1 - k) if mean else 1
+    return Estimate(mean, mean - reach, mean + reach, float(p))
+
+
+def estimate_share(by_fold: np.ndarray, n_crops: int) -> Estimate:
+    """Within 0 to 1, and no narrower than Wilson's interval: a few folds can all be perfect by luck."""
+    mean, low, high, p = estimate(by_fold)
+    wilson = stats.binomtest(round(mean * n_crops), n_crops).proportion_ci(1 - LEVEL, "wilson")
+    return Estimate(mean, max(min(low, wilson.low), 0), min(max(high, wilson.high), 1), p)
+
+
+def holm(p_values: list[float]) -> list[float]:
+    """p-values that allow for there being several comparisons (Holm 1979)."""
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1)).clip(max=1)
+    return adjusted.tolist()

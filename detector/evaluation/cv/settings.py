@@ -1,0 +1,78 @@
+"""What a cross-validation compares, and on which features."""
+
+from dataclasses import dataclass
+
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+
+from detector.ensemble import LEARNERS
+from detector.ensemble.stumps import StumpBooster
+from detector.ensemble.weighted_forest import LEAF_WEIGHTS
+from detector.errors import InputError
+from detector.features import FEATURES, Hog, WindowFeatures
+
+BASELINE = "linear-svm"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `detector cv`. With the crops, they fix every figure but the times."""
+
+    learners: tuple[str, ...] = tuple(LEARNERS)
+    rounds: int = 100
+    trees: int = 200
+    folds: int = 10
+    features: str = "hog"
+    grid: tuple[int, int] | None = None
+    noise: float = 0.0
+    band: float | str = "fuzzy"
+    leaf_weights: str = "training"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        choices = [("learner", name, (*LEARNERS, BASELINE)) for name in self.learners]
+        choices += [
+            ("features", self.features, (*FEATURES,)),
+            ("leaf-weights", self.leaf_weights, LEAF_WEIGHTS),
+        ]
+        for option, value, known in choices:
+            if value not in known:
+                raise InputError(f"--{option} is one of {', '.join(known)}, not {value!r}")
+        if not 0 <= self.noise < 0.5:
+            raise InputError(f"--noise is a share from 0 to under 0.5, such as 0.2, not {self.noise:g}")
+        if self.band not in ("fuzzy", "grid") and (isinstance(self.band, str) or not 0 <= self.band < 1e30):
+            raise InputError(f"--band is fuzzy, grid, or a width of 0 or more, not {self.band!r}")
+        if self.grid and self.features != "hog":
+            raise InputError("--grid sets the cells of the HOG; leave it out, or use --features hog")
+        self.extractor()  # which checks the grid
+
+    def extractor(self) -> WindowFeatures:
+        return Hog(self.grid) if self.grid else FEATURES[self.features]()
+
+    def estimators(self) -> dict[str, BaseEstimator]:
+        """The chosen learners by name, then the baseline."""
+        estimators = {}
+        for name in (name for name in LEARNERS if name in self.learners):
+            learner = LEARNERS[name]()
+            options = {
+                "n_estimators": self.rounds if isinstance(learner, StumpBooster) else self.trees,
+                "random_state": self.seed,
+                "band": self.band,
+                "leaf_weights": self.leaf_weights,
+            }
+            estimators[name] = learner.set_params(
+                **{key: options[key] for key in options.keys() & learner.get_params()}
+            )
+        # C is Dalal and Triggs's. The primal solver draws no random numbers, which threads would share.
+        return {**estimators, BASELINE: make_pipeline(StandardScaler(), LinearSVC(C=0.01, dual=False))}
+
+    def as_options(self) -> list[str]:
+        """The command-line options that give these settings."""
+        options = {"learner": ",".join(self.learners)} | {
+            name.replace("_", "-"): "x".join(map(str, value)) if name == "grid" else str(value)
+            for name, value in vars(self).items()
+            if name != "learners" and value is not None
+        }
+        return [word for name, value in options.items() for word in (f"--{name}", value)]
