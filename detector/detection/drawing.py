@@ -13,6 +13,7 @@ from detector.errors import InputError
 Colour = tuple[int, int, int]
 # BGR, from the Okabe-Ito palette, which colour-blind readers can tell apart; the green is brightened.
 GREEN, ORANGE, BLUE, GREY = (115, 230, 0), (0, 110, 255), (233, 180, 86), (200, 200, 200)
+_WINDOW_SIDE = 1280
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
@@ -73,6 +74,7 @@ class Window:
     _TITLE = "detector (q stops)"
 
     def __init__(self) -> None:
+        self._is_sized = False
         # Qt would abort the process, so this cannot be left to OpenCV.
         if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
             raise InputError(
@@ -88,6 +90,10 @@ class Window:
 
     def show(self, image: np.ndarray, wait: bool) -> bool:
         """Show the image, until a key is pressed if `wait`. False if the user asks to stop."""
+        if not self._is_sized:
+            scale = min(1, _WINDOW_SIDE / max(image.shape[:2]))
+            cv2.resizeWindow(self._TITLE, round(scale * image.shape[1]), round(scale * image.shape[0]))
+            self._is_sized = True
         cv2.imshow(self._TITLE, image)
         while True:
             key = cv2.waitKey(50 if wait else 1)

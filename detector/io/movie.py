@@ -20,6 +20,7 @@ class MovieWriter:
 
     def __init__(self, path: Path, rate: Fraction, pixel_aspect: Fraction = Fraction(1)) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
+        rate = max(rate, Fraction(1))  # only a hint, as frames carry their times; a tiny one overflows
         flags = {"movflags": "hybrid_fragmented+frag_keyframe", "flush_packets": "1"}
         self._container = av.open(path.absolute(), "w", format="mp4", options=flags)
         # Without B-frames, every player shows uneven times as they were written.

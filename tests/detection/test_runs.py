@@ -168,7 +168,7 @@ def test_after_ctrl_c_the_rows_are_whole_and_the_video_plays():
 def test_the_window_shows_frames_until_q(monkeypatch):
     shown, keys = [], iter([-1, -1, ord("q")])
     monkeypatch.setenv("DISPLAY", "none")
-    for name in ("namedWindow", "destroyAllWindows", "getWindowProperty"):
+    for name in ("namedWindow", "resizeWindow", "destroyAllWindows", "getWindowProperty"):
         monkeypatch.setattr(cv2, name, lambda *_: 1)
     monkeypatch.setattr(cv2, "imshow", lambda _, image: shown.append(image))
     monkeypatch.setattr(cv2, "waitKey", lambda _: next(keys))

@@ -77,7 +77,7 @@ def test_a_phone_video_is_turned_upright_as_opencv_turns_it(tmp_path, scene, tur
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
 def test_uneven_times_survive_reading_and_writing(tmp_path, clip_images, name):
     frames = read(record(tmp_path / name, clip_images[:6], times=[t + 3 for t in UNEVEN_TIMES]))
-    with MovieWriter(tmp_path / "out.mp4", Fraction(10)) as movie:
+    with MovieWriter(tmp_path / "out.mp4", Fraction(1, 10**9)) as movie:
         for frame in frames:
             movie.write(frame.image, frame.time)
     with av.open(tmp_path / "out.mp4") as file:

@@ -178,5 +178,5 @@ def test_a_labelled_video_gives_its_labelled_frames(make, files):
         for number in range(5):
             movie.write(np.full((120, 160, 3), 50 * number, np.uint8), number / 10)
     for labelled in (read_labels(folder), read_labels(folder / "v.mp4", folder / next(iter(files)))):
-        assert lefts(labelled) == [[10]]
+        assert lefts(labelled) == [[10]] and "left out 2 frames" in labelled.problems[0]
         assert read_image(labelled.images[0].path).mean() == pytest.approx(100, abs=4)

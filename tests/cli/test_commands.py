@@ -1,0 +1,98 @@
+"""The detect, evaluate and data commands, run as a user runs them."""
+
+import csv
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import av
+import pytest
+from PIL import Image
+
+from detector.io.video import Video
+
+COMMAND = [sys.executable, "-c", "from detector.cli.main import main; main()"]
+
+
+@pytest.fixture
+def detector(tmp_path):
+    def run(*arguments):
+        return subprocess.run([*COMMAND, *map(str, arguments)], cwd=tmp_path, capture_output=True, text=True)
+
+    return run
+
+
+def rows(path):
+    with path.open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("detect .", "no images or videos"),
+        ("detect a.jpg --speed 9", "--speed"),
+        ("detect a.jpg --region 1,2", "left,top,right,bottom"),
+        ("detect a.jpg --format xml", "jsonl"),
+        ("data check gone", "no such file"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_nothing(detector, tmp_path, arguments, cause):
+    done = detector(*arguments.split())
+    assert done.returncode != 0 and len(done.stderr.splitlines()) == 1 and cause in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_loads_no_heavy_library():
+    script = "import sys, detector.cli.main; print({'numpy', 'av', 'cv2', 'matplotlib'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_awkward_files_give_the_clean_people_and_a_bad_one_sets_the_status(detector, tmp_path, sample_clip):
+    with Video(sample_clip) as video:
+        clean = Image.fromarray(next(video.frames()).image[..., ::-1])
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    clean.save(tmp_path / "clean.bmp")
+    clean.rotate(90, expand=True).convert("RGBA").save(tmp_path / "turned.PNG", exif=exif)
+    clean.resize((9, 9)).save(tmp_path / "tiny.png")
+    (tmp_path / "bad.jpg").write_text("no picture")
+    done = detector("detect", ".", "--out", "out")
+    assert done.returncode == 1 and done.stderr.startswith("error: bad.jpg") and "3 images" in done.stdout
+    found = {}
+    for row in rows(tmp_path / "out" / "detections.csv"):
+        found.setdefault(row.pop("source"), []).append(row)
+    assert found.keys() == {"clean.bmp", "turned.PNG"} and found["clean.bmp"] == found["turned.PNG"]
+
+
+def test_a_video_s_detections_can_be_checked_cut_and_evaluated(detector, tmp_path, sample_clip):
+    assert detector("detect", sample_clip, "--every", 20, "--out", "out").returncode == 0
+    people = len(rows(tmp_path / "out" / "detections.csv"))
+    data = [sample_clip, "--labels", "out/detections.csv"]
+    findings = json.loads(detector("data", "check", *data, "--json").stdout)
+    assert (findings["images"], findings["people"], findings["ignored"]) == (4, people, 0)
+    assert f"Cut {people} people" in detector("data", "crops", *data, "--min-height", 1).stdout
+    (tmp_path / "nothing.json").write_text("[]")
+    done = detector("evaluate", *data, "--model", "shipped", "--results", "nothing.json", "--out", "report")
+    assert "nothing.json: log-average miss rate 100.0 %" in done.stdout
+    shipped, _ = json.loads((tmp_path / "report" / "metrics.json").read_text())["detectors"]
+    assert shipped["average_precision"] > 0.8
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_a_double_ctrl_c_leaves_whole_files(tmp_path, sample_clip):
+    table = tmp_path / "out" / "detections.csv"
+    with subprocess.Popen(
+        [*COMMAND, "detect", sample_clip, "--min-height", "30", "--out", table.parent]
+    ) as process:
+        while process.poll() is None and not (table.exists() and len(rows(table)) > 20):
+            time.sleep(0.005)
+        for _ in range(2):
+            process.send_signal(signal.SIGINT)
+            time.sleep(0.005)
+    assert process.returncode == 130
+    with av.open(table.with_name("walkers.mp4")) as movie:
+        assert abs(len(list(movie.decode())) - int(rows(table)[-1]["frame"]) - 1) <= 1
+    assert all(0 < float(row["confidence"]) <= 1 for row in rows(table))
