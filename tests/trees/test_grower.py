@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeRegressor
 
-from detector.trees.grower import Cost, grow
+from detector.trees.grower import Cost, grow, leaves_of
 
 N_BINS = 12
 
@@ -54,7 +54,9 @@ def test_every_node_has_its_rows_sums_and_their_cheapest_split(cost, n_sums, see
 
     for node, rows in rows_by_node(grown, bins).items():
         np.testing.assert_allclose(grown.sums[node], amounts[rows].sum(axis=0), atol=1e-10)
-        if grown.left[node]:
+        if not grown.left[node]:
+            assert (leaves_of(grown, bins)[rows] == node).all()
+        else:
             costs = {}
             for feature, bin_ in np.ndindex(n_features, N_BINS):
                 left, right = amounts[rows & (bins[feature] <= bin_)], amounts[rows & (bins[feature] > bin_)]

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import roc_curve
 
-from detector.ensemble import LEARNERS
+from detector.ensemble import LEARNERS, BoundaryAdaBoostClassifier
 from detector.ensemble.fuzzy import N_SETS, SET_NAMES, FuzzyTable
 from detector.evaluation.cv.settings import BASELINE
 from detector.evaluation.cv.summary import Record
@@ -94,6 +94,16 @@ def importance_map(importances: np.ndarray, extractor: WindowFeatures, person: n
         axes.add_collection(LineCollection(list(ends), colors="#fff35c", linewidths=0.2 + 1.6 * strength))
     axes.set(xlim=(0, person.shape[1]), ylim=(person.shape[0], 0))
     axes.set_axis_off()
+    return figure
+
+
+def band_widths(model: BoundaryAdaBoostClassifier) -> Figure:
+    figure, axes = new_chart("round", "band width s")
+    axes.plot(np.arange(len(model.band_widths_)) + 1, model.band_widths_, lw=1.2, label="the model")
+    if model.fuzzy_table_:
+        best = model.fuzzy_table_.examples[:, 2]
+        axes.plot(np.arange(len(best)) + 1, best, ".", ms=4, label="the pre-test's best")
+        figure.legend(loc="outside upper center", ncols=2, frameon=False, fontsize=9)
     return figure
 
 

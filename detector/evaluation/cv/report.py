@@ -62,10 +62,7 @@ def write_report(study: Study, trials: dict[str, list[Trial]], source: Path, fol
         },
         band_charts=_band_charts(trials),
         mistakes=[
-            [
-                _Mistake(crops.images[i], files[i], scores[best][i])
-                for i in _worst(scores[best], crops.labels, label)
-            ]
+            [_Mistake(crops.images[i], files[i], scores[best][i]) for i in _worst(study, scores[best], label)]
             for label in (True, False)
         ],
     )
@@ -87,14 +84,13 @@ def _band_charts(trials: dict[str, list[Trial]]) -> list[Figure]:
     if "boundary-adaboost" not in trials:
         return []
     model = trials["boundary-adaboost"][0].model
-    table, widths = model.fuzzy_table_, {"s of the model": model.band_widths_}
-    if not table:
-        return [charts.by_stage(widths, "round", "band width s")]
-    widths["the pre-test's best s"] = table.examples[:, 2]
-    return [charts.fuzzy_sets(table), charts.by_stage(widths, "round", "band width s")]
+    sets = [charts.fuzzy_sets(model.fuzzy_table_)] if model.fuzzy_table_ else []
+    return [*sets, charts.band_widths(model)]
 
 
-def _worst(scores: np.ndarray, labels: np.ndarray, label: bool) -> np.ndarray:
-    """The crops of one class that were taken for the other, surest first."""
-    wrong = np.flatnonzero((labels == label) & ((scores > 0) != label))
-    return wrong[np.argsort(-np.abs(scores[wrong]), kind="stable")][:_GALLERY_SIZE]
+def _worst(study: Study, scores: np.ndarray, label: bool) -> np.ndarray:
+    """The crops of one class that were taken for the other, surest first, and only one of a group."""
+    wrong = np.flatnonzero((study.crops.labels == label) & ((scores > 0) != label))
+    wrong = wrong[np.argsort(-np.abs(scores[wrong]), kind="stable")]
+    _, firsts = np.unique(study.groups[wrong], return_index=True)
+    return wrong[np.sort(firsts)[:_GALLERY_SIZE]]

@@ -1,0 +1,48 @@
+import json
+import re
+import shlex
+
+import pytest
+from typer.testing import CliRunner
+
+from detector.cli.main import app
+from detector.errors import InputError
+
+
+def run(*words):
+    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).stdout
+
+
+def test_the_report_is_whole_and_its_command_repeats_it(crop_folder, tmp_path):
+    options = ["--folds=3", "--rounds=5", "--trees=7", "--grid=6 × 3", "--noise=0.1", "--seed=4"]
+    printed = run("cv", crop_folder, "--out", tmp_path / "first", *options)
+    results = json.loads((tmp_path / "first" / "results.json").read_text())
+    page = (tmp_path / "first" / "report.html").read_text(encoding="utf-8")
+    assert len(results["learners"]) == 5
+    assert len(results["comparisons"]) == 10
+    assert results["conclusion"][0] in printed
+    assert page.index(results["conclusion"][0]) < page.index("<h2>")
+    assert {source[:11] for source in re.findall(r'(?:src|href)="([^"]*)', page)} == {"data:image/"}
+    assert "crops &amp; co" in page
+    assert "crops & co" not in page
+
+    run(*shlex.split(results["command"])[1:], "--out", tmp_path / "again", "--threads=1")
+    assert json.loads((tmp_path / "again" / "results.json").read_text())["crops"] == results["crops"]
+
+
+def test_one_learner_on_channels(crop_folder, tmp_path):
+    options = ["--folds=2", "--features=channels", "--learner=Boundary-AdaBoost", "--rounds=2", "--band=3"]
+    run("cv", crop_folder, "--out", tmp_path, *options)
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert set(results["learners"]) == {"boundary-adaboost", "linear-svm"}
+    assert results["data"]["features"] == 1408
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["--learner=svm", "--noise=20", "--noise=nan", "--grid=3", "--band=-1", "--features=sift", "--folds=31"],
+)
+def test_a_wrong_option_is_named_before_anything_is_written(options, crop_folder, tmp_path):
+    with pytest.raises(InputError, match=options.split("=")[0]):
+        run("cv", crop_folder, "--out", tmp_path / "out", options)
+    assert not (tmp_path / "out").exists()
