@@ -1,7 +1,6 @@
 """What every classifier shares: checks on its input, and predictions from its trees."""
 
 from collections.abc import Iterator
-from functools import partial
 from numbers import Integral
 from typing import Self
 
@@ -15,12 +14,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from detector.errors import InputError
-from detector.kernels import map_on_threads
 from detector.trees import batches, flat
 
 # A matrix of either type is read in place, in either order. Any other becomes float32.
 FEATURE_TYPES = [np.float32, np.uint8]
-ROWS_FOR_A_THREAD = 2048
 
 Seed = int | np.random.RandomState | None
 
@@ -97,11 +94,8 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         return validate_data(self, X, dtype=FEATURE_TYPES, reset=False)
 
     def _sums(self, X: ArrayLike) -> np.ndarray:
-        features, threads = self._checked(X), self._threads
-        # Part of a matrix stored by column would have to be copied.
-        n_parts = min(threads, len(features) // ROWS_FOR_A_THREAD + 1) if features.flags.c_contiguous else 1
-        parts = np.array_split(features, n_parts)
-        return np.concatenate(map_on_threads(partial(batches.predict, self.trees_), parts, threads))
+        features = self._checked(X)
+        return batches.predict(self.trees_, features, self._threads)
 
     def _staged_sums(self, X: ArrayLike) -> Iterator[np.ndarray]:
         features = self._checked(X)

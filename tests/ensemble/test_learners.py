@@ -45,7 +45,7 @@ def test_stages_end_at_the_whole_model_and_begin_at_one_tree(learner, noisy_rows
 
 def test_threads_types_and_layouts_give_one_model(learner):
     rng = np.random.default_rng(0)
-    X = rng.integers(0, 256, (2500, 600), np.uint8)
+    X = rng.integers(0, 256, (4000, 600), np.uint8)
     y = X[:, 3] / 2 + X[:, 550] + rng.normal(0, 30, len(X)) > 190
     expected = learner(4, random_state=1).fit(X.astype(float), y).decision_function(X)
     for rows in (X, np.asfortranarray(X)):
