@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from detector.cli.options import MaxHeight, MinHeight, OutFolder, Threads, counted, print_problems
+from detector.cli.options import MaxHeight, MinHeight, OutFolder, Scheduler, Threads, counted, print_problems
+from detector.cli.startup import computing, quick_imports, skip_linear_algebra
 from detector.errors import InputError
 
 if TYPE_CHECKING:
-    from detector.detection.runs import Region, Summary
+    from detector.detection.runs import Summary
+    from detector.detection.searching import Region
 
 _STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 
@@ -46,11 +48,18 @@ def detect(
     reconnect: Annotated[
         float, typer.Option(metavar="SECONDS", min=0, help="How long to try a live source that has dropped.")
     ] = 30,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Finish the interrupted run in --out, or else the last one.")
+    ] = False,
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Find the people in images, videos and live sources."""
-    from detector.detection.detector import Detector
-    from detector.detection.runs import RunOptions, run
+    with quick_imports():
+        from detector.detection.detector import Detector
+        from detector.detection.runs import RunOptions, run
+    if scheduler is None:
+        skip_linear_algebra()
 
     options = RunOptions(
         out=out,
@@ -60,6 +69,7 @@ def detect(
         every=every,
         region=_parse_region(region) if region is not None else None,
         reconnect=reconnect,
+        resume=resume,
         progress=True,
     )
     detector = Detector.load(
@@ -68,7 +78,8 @@ def detect(
     for stop in _STOP_SIGNALS:
         signal.signal(stop, _stop_once)
     start = time.perf_counter()
-    summary = run(detector, sources, options)
+    with computing(scheduler):
+        summary = run(detector, sources, options)
     print_problems(summary.problems, "error", limit=None)
     if summary.folder:
         _print_summary(summary, summary.folder, time.perf_counter() - start, draw)
@@ -101,6 +112,8 @@ def _print_summary(summary: "Summary", folder: Path, seconds: float, drawn: bool
     print(
         f"{'Stopped. ' * summary.interrupted}Found {found} in {' and '.join(searched)}, in {seconds:.1f} s."
     )
+    if summary.resumed:
+        print(f"{counted(summary.resumed, 'picture')} had been searched before.")
     if summary.problems:
         print(f"{counted(len(summary.problems), 'source')} could not be done in full.")
     print("Results: ", ", ".join(str(folder / name) for name in summary.files if (folder / name).exists()))

@@ -16,6 +16,7 @@ from detector.cli.options import (
     counted,
     print_problems,
 )
+from detector.cli.startup import computing
 
 if TYPE_CHECKING:
     from detector.evaluation.judging import Evaluation
@@ -60,7 +61,8 @@ def evaluate(
     labelled = read_labels(data, labels, classes, split="val")
     contenders += [judging.Contender.from_results(file, labelled) for file in results or ()]
     folder = new_run_folder(out, "evaluate", REPORT_FILES)
-    evaluation = judging.evaluate(labelled, contenders, ignore_below, progress=True)
+    with computing():
+        evaluation = judging.evaluate(labelled, contenders, ignore_below, progress=True)
     print_problems(evaluation.problems)
     _print_figures(evaluation)
     write_report(evaluation, folder, str(data), search if models else {})

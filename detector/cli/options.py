@@ -25,6 +25,9 @@ OutFolder = Annotated[
 MinHeight = Annotated[float, typer.Option(metavar="PX", help="Search for people from this height.")]
 MaxHeight = Annotated[float | None, typer.Option(metavar="PX", help="Search for people up to this height.")]
 Threads = Annotated[int | None, typer.Option(metavar="N", help="Threads that search. [default: all cores]")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Share the work among this Dask scheduler's workers.")
+]
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from detector.cli.info import print_summary
-from detector.cli.options import Classes, Labels, print_problems
+from detector.cli.options import Classes, Labels, Scheduler, print_problems
+from detector.cli.startup import computing
 from detector.errors import InputError
 
 
@@ -40,6 +41,7 @@ def train(
     classes: Classes = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="The same seed gives the same model.")] = 0,
     threads: Annotated[int | None, typer.Option(metavar="N", min=1, help="[default: all cores]")] = None,
+    scheduler: Scheduler = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file at --out.")] = False,
 ) -> None:
     """Train a model, or adapt one to your camera."""
@@ -55,7 +57,8 @@ def train(
     path = model_path(out, overwrite=overwrite)
     data = training.gather(sources, backgrounds or (), labels=labels, classes=classes)
     print_problems(data.problems)
-    model = learn(data, seed=seed, threads=threads, progress=True)
+    with computing(scheduler):
+        model = learn(data, seed=seed, threads=threads, progress=True)
     if path.exists() and not overwrite:  # another run took the name meanwhile
         path = model_path()
     training.save_model(model, path)

@@ -1,8 +1,14 @@
 """What a detector returns."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+
+from detector.boxes import heights, widths
+from detector.detection.drawing import GREEN, draw_boxes
+from detector.io.images import ImageLike, as_image
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,3 +23,53 @@ class Detections:
 
     def __len__(self) -> int:
         return len(self.confidence)
+
+    def __getitem__(self, which: int | slice | Sequence[int] | np.ndarray) -> "Detections":
+        """Those picked by a number, a slice, a list of numbers or a mask."""
+        rows = np.arange(len(self))[which].reshape(-1)
+        return Detections(self.xyxy[rows], self.confidence[rows])
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, float]]:
+        """Each person's box and confidence."""
+        return zip(self.xyxy, self.confidence.tolist(), strict=True)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Detections)
+            and np.array_equal(self.xyxy, other.xyxy)
+            and np.array_equal(self.confidence, other.confidence)
+        )
+
+    @property
+    def width(self) -> np.ndarray:
+        return widths(self.xyxy)
+
+    @property
+    def height(self) -> np.ndarray:
+        return heights(self.xyxy)
+
+    def draw(self, image: ImageLike) -> np.ndarray:
+        """A BGR copy of the image, with each person's box and confidence."""
+        drawn = as_image(image).copy()
+        captions = [f"{confidence:.2f}" for confidence in self.confidence]
+        draw_boxes(drawn, self.xyxy[::-1], GREEN, captions[::-1])  # the surest end up on top
+        return drawn
+
+    def to_pandas(self) -> Any:
+        """A `pandas.DataFrame` of x1, y1, x2, y2 and confidence."""
+        import pandas
+
+        return pandas.DataFrame(
+            np.c_[self.xyxy, self.confidence], columns=["x1", "y1", "x2", "y2", "confidence"]
+        )
+
+    def to_supervision(self) -> Any:
+        """A `supervision.Detections` of class 0, "person", as its annotators and trackers need."""
+        import supervision
+
+        return supervision.Detections(
+            self.xyxy.copy(),
+            confidence=self.confidence.copy(),
+            class_id=np.zeros(len(self), int),
+            data={"class_name": np.full(len(self), "person")},
+        )

@@ -2,8 +2,10 @@
 
 import math
 import os
+from collections.abc import Generator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from detector.detection.detections import Detections
 from detector.detection.model import Model
@@ -12,6 +14,9 @@ from detector.errors import InputError
 from detector.features.octaves import build_octaves
 from detector.io.images import ImageLike, as_image
 from detector.kernels import thread_count
+
+if TYPE_CHECKING:
+    from detector.io.video import Frame
 
 MAX_SEARCHED_PIXELS = 250_000_000  # at the first scale, after any enlarging that `min_height` needs
 
@@ -38,9 +43,9 @@ class Detector:
     ) -> "Detector":
         """A detector from a model file, by default the one that comes with the package.
 
-        `min_height` and `max_height` bound the scales searched, in pixels of a person's height; they filter no
-        boxes. `threshold` is the least confidence returned, by default the model's own. `threads` share the
-        work on each image, by default one for each core; results do not depend on it.
+        `min_height` and `max_height` bound the scales searched, in pixels of a person's height; they filter
+        no boxes. `threshold` is the least confidence returned, by default the model's own. `threads` share
+        the work on each image, by default one for each core; results do not depend on it.
         """
         if not 1 <= min_height < math.inf:
             raise InputError(f"the minimum height must be at least 1 pixel, not {min_height}")
@@ -63,9 +68,37 @@ class Detector:
         if self.min_height < least:
             raise InputError(
                 f"searching {width} × {height} pixels for people {self.min_height:g} px tall would take over "
-                f"{MAX_SEARCHED_PIXELS // 10**6} megapixels; use a minimum height of {math.ceil(least)} or more"
+                f"{MAX_SEARCHED_PIXELS // 10**6} megapixels; "
+                f"use a minimum height of {math.ceil(least)} or more"
             )
         boxes, scores = self.model.find(build_octaves(pixels), self.min_height, self.max_height, self.threads)
         confidence = self.model.confidence(scores)
         sure = confidence >= self.threshold
         return Detections(boxes[sure], confidence[sure])
+
+    def stream(
+        self, source: str | os.PathLike[str] | int, *, every: int = 1, reconnect: float = 30
+    ) -> Generator[tuple["Frame", Detections], None, None]:
+        """Each frame and its people, from a video, image, folder, glob, URL or camera's number.
+
+        One video frame in `every` is searched. A live source gives its newest frame each time, and is tried
+        again for `reconnect` seconds if it drops. A damaged file gives what it can, then an InputError.
+        """
+        # Imported here, since FFmpeg is slow to load and a still needs none of it.
+        from detector.detection.searching import detected
+        from detector.io.sources import find_sources, opened
+
+        if every < 1:
+            raise InputError(f"every must be 1 or more, not {every}")
+        sources, problems = find_sources([str(source) if isinstance(source, int) else source])
+        if problems:
+            raise InputError(problems[0])
+        for found in sources:
+            with opened(found, every, reconnect) as footage:
+                yield from detected(self, footage, None, {})
+
+    def __repr__(self) -> str:
+        return (
+            f"Detector(min_height={self.min_height:g}, max_height={self.max_height:g}, "
+            f"threshold={self.threshold:.3g}, threads={self.threads})"
+        )

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from detector.detection.detections import Detections
 from detector.errors import InputError
 
 Colour = tuple[int, int, int]
@@ -15,14 +14,6 @@ Colour = tuple[int, int, int]
 GREEN, ORANGE, BLUE, GREY = (115, 230, 0), (0, 110, 255), (233, 180, 86), (200, 200, 200)
 _WINDOW_SIDE = 1280
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
-
-
-def draw(image: np.ndarray, people: Detections) -> np.ndarray:
-    """A copy of a BGR image with each person's box and confidence."""
-    drawn = image.copy()
-    captions = [f"{confidence:.2f}" for confidence in people.confidence]
-    draw_boxes(drawn, people.xyxy[::-1], GREEN, captions[::-1])  # the surest end up on top
-    return drawn
 
 
 def draw_boxes(image: np.ndarray, boxes: np.ndarray, colour: Colour, captions: Sequence[str] = ()) -> None:
@@ -74,7 +65,7 @@ class Window:
     _TITLE = "detector (q stops)"
 
     def __init__(self) -> None:
-        self._is_sized = False
+        self._is_sized = self.is_dismissed = False
         # Qt would abort the process, so this cannot be left to OpenCV.
         if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
             raise InputError(
@@ -98,6 +89,7 @@ class Window:
         while True:
             key = cv2.waitKey(50 if wait else 1)
             if key in (ord("q"), 27) or cv2.getWindowProperty(self._TITLE, cv2.WND_PROP_VISIBLE) == 0:
+                self.is_dismissed = True
                 return False
             if key >= 0 or not wait:
                 return True

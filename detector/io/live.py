@@ -53,7 +53,7 @@ def newest_frames(
                 start = now if start is None else start
                 if number % every == 0:
                     with changed:
-                        newest.append(Frame(image, number, now - start))
+                        newest.append(Frame(image, number, now - start, name))
                         changed.notify()
         except Exception as error:
             with changed:

@@ -12,13 +12,16 @@ from detector.errors import InputError
 
 _TICK = Fraction(1, 90_000)
 _MAX_SIDE = 16_384
+_MAX_THREADS = 16  # each holds a frame
 _BT601 = 6  # FFmpeg's number for the colour matrix that the frames are converted with
 
 
 class MovieWriter:
     """Frames go in with their times. The file plays up to its last key frame even if it is never closed."""
 
-    def __init__(self, path: Path, rate: Fraction, pixel_aspect: Fraction = Fraction(1)) -> None:
+    def __init__(
+        self, path: Path, rate: Fraction, pixel_aspect: Fraction = Fraction(1), threads: int = 1
+    ) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         rate = max(rate, Fraction(1))  # only a hint, as frames carry their times; a tiny one overflows
         flags = {"movflags": "hybrid_fragmented+frag_keyframe", "flush_packets": "1"}
@@ -29,6 +32,8 @@ class MovieWriter:
         self._stream.time_base = self._stream.codec_context.time_base = _TICK
         self._stream.codec_context.sample_aspect_ratio = pixel_aspect
         self._stream.codec_context.colorspace = _BT601
+        self._stream.codec_context.thread_count = min(threads, _MAX_THREADS)
+        self._stream.codec_context.thread_type = "FRAME"  # the encoder then works while the caller goes on
         self._converter = av.video.reformatter.VideoReformatter()
         self._last_tick = -1
         self._frame_ticks = round(1 / (rate * _TICK))

@@ -29,10 +29,19 @@ def new_run_folder(out: Path | None, kind: str, writes: Sequence[str] = ("*",)) 
     return folder
 
 
+def last_run_folder(kind: str) -> Path | None:
+    number = _last_number(Path("runs"), kind)
+    return Path("runs", f"{kind}-{number}") if number else None
+
+
+def _last_number(parent: Path, kind: str) -> int:
+    endings = [path.name.removeprefix(f"{kind}-") for path in parent.glob(f"{kind}-*")]
+    return max((int(ending) for ending in endings if ending.isdecimal()), default=0)
+
+
 def _numbered_folder(parent: Path, kind: str) -> Path:
     parent.mkdir(exist_ok=True)
-    endings = [path.name.removeprefix(f"{kind}-") for path in parent.glob(f"{kind}-*")]
-    for number in itertools.count(max((int(n) for n in endings if n.isdecimal()), default=0) + 1):
+    for number in itertools.count(_last_number(parent, kind) + 1):
         with suppress(FileExistsError):  # another run took it first
             (parent / f"{kind}-{number}").mkdir()
             break

@@ -12,25 +12,26 @@ import numpy as np
 
 from detector.boxes import centres, heights, widths
 from detector.io.outputs import GrowingFile, written_atomically
-from detector.io.sources import Source
 from detector.io.tables import as_cell, csv_lines
-from detector.io.video import Frame, frame_name
+from detector.io.video import frame_name
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
     """The people in one frame. `stem` names the source's outputs, and no other source's."""
 
-    source: Source
+    source: str
     stem: str
     is_video: bool
-    frame: Frame
+    number: int
+    time: float
+    size: tuple[int, int]  # width, height
     xyxy: np.ndarray
     confidence: np.ndarray
 
     @property
     def picture_name(self) -> str:
-        return frame_name(self.stem, self.frame.number) if self.is_video else self.stem
+        return frame_name(self.stem, self.number) if self.is_video else self.stem
 
     def boxes(self) -> Iterator[tuple[list[float], float]]:
         """Corners to a hundredth of a pixel. Confidences keep every digit, since many lie very near 1."""
@@ -65,7 +66,7 @@ class CsvWriter(Writer):
         )
 
     def write(self, result: Result) -> None:
-        start = as_cell(result.source.name), result.frame.number, round(result.frame.time, 6)
+        start = as_cell(result.source), result.number, round(result.time, 6)
         self._file.append(csv_lines((*start, *box, score) for box, score in result.boxes()))
 
 
@@ -79,11 +80,11 @@ class JsonLinesWriter(Writer):
         self._file = self.enter_context(closing(GrowingFile(self.path)))
 
     def write(self, result: Result) -> None:
-        height, width = result.frame.image.shape[:2]
+        width, height = result.size
         line = {
-            "source": result.source.name,
-            "frame": result.frame.number,
-            "time": round(result.frame.time, 6),
+            "source": result.source,
+            "frame": result.number,
+            "time": round(result.time, 6),
         }
         people = [{"xyxy": box, "confidence": score} for box, score in result.boxes()]
         self._file.append(json.dumps(line | {"width": width, "height": height, "people": people}) + "\n")
@@ -102,8 +103,8 @@ class CocoWriter(Writer):
         self._boxes = self.enter_context(closing(GrowingFile(self.path, "[", tail="\n]\n")))
 
     def write(self, result: Result) -> None:
-        height, width = result.frame.image.shape[:2]
-        name = f"{result.picture_name}.jpg" if result.is_video else Path(result.source.name).as_posix()
+        width, height = result.size
+        name = f"{result.picture_name}.jpg" if result.is_video else Path(result.source).as_posix()
         image = {"id": self._image_count + 1, "file_name": name, "width": width, "height": height}
         self._images.write(_item(image).encode())
         self._image_count += 1
@@ -144,8 +145,9 @@ class YoloWriter(Writer):
             file.write(b"person\n")
 
     def write(self, result: Result) -> None:
-        size = result.frame.image.shape[1::-1]
-        shares = np.c_[centres(result.xyxy), widths(result.xyxy), heights(result.xyxy)] / np.tile(size, 2)
+        shares = np.c_[centres(result.xyxy), widths(result.xyxy), heights(result.xyxy)] / np.tile(
+            result.size, 2
+        )
         with written_atomically(self.path / f"{result.picture_name}.txt") as file:
             np.savetxt(file, shares, fmt="0 %.6f %.6f %.6f %.6f")
 
@@ -168,7 +170,7 @@ class MotWriter(Writer):
                 file.close()
             file = self._open[result.is_video] = self.enter_context(closing(GrowingFile(path)))
         self._stills += not result.is_video
-        frame = result.frame.number + 1 if result.is_video else self._stills
+        frame = result.number + 1 if result.is_video else self._stills
         file.append(csv_lines((frame, -1, *_xywh(box), score, -1, -1, -1) for box, score in result.boxes()))
 
 

@@ -37,6 +37,11 @@ class Source(NamedTuple):
             return re.sub(r"(?i)((?:pass|pwd|token|key|secret|sig|auth)\w*=)[^&]*", r"\1***", bare)
         return f"camera {self.location}" if self.kind == "camera" else self.location
 
+    @property
+    def is_still(self) -> bool:
+        """As far as its name tells."""
+        return self.kind == "file" and Path(self.location).suffix.lower() in IMAGE_SUFFIXES
+
 
 @dataclass(frozen=True)
 class Footage:
@@ -46,6 +51,7 @@ class Footage:
     rate: Fraction | None = None
     count: int | None = None
     pixel_aspect: Fraction = Fraction(1)
+    is_live: bool = False
 
 
 def find_sources(arguments: Sequence[str | os.PathLike]) -> tuple[list[Source], list[str]]:
@@ -107,16 +113,19 @@ def _is_still(file: Path) -> bool:
 
 
 @contextmanager
-def opened(source: Source, every: int = 1, patience: float = 30) -> Iterator[Footage]:
-    """One in `every` of the source's frames. A live one is tried again for `patience` seconds if it drops."""
+def opened(source: Source, every: int = 1, patience: float = 30, base: Path = Path()) -> Iterator[Footage]:
+    """One in `every` of the source's frames. A live one is tried again for `patience` seconds if it drops.
+
+    A relative path is taken from `base`.
+    """
     if source.kind == "camera":
         connect = partial(camera_images, int(source.location))
         with closing(newest_frames(source.name, connect(), connect, every, patience)) as frames:
-            yield Footage(frames, _LIVE_RATE)
+            yield Footage(frames, _LIVE_RATE, is_live=True)
         return
-    location = Path(source.location) if source.kind == "file" else source.location
+    location = base / source.location if source.kind == "file" else source.location
     if isinstance(location, Path) and _is_still(location):
-        yield Footage([Frame(read_image(location))])
+        yield Footage([Frame(read_image(location), 0, 0.0, source.name)])
         return
     video = Video(location, source.name)
     if video.is_live:  # the receiving thread owns each connection, and closes it
@@ -124,7 +133,7 @@ def opened(source: Source, every: int = 1, patience: float = 30) -> Iterator[Foo
         with closing(
             newest_frames(source.name, stream_images(lambda: video), connect, every, patience)
         ) as frames:
-            yield Footage(frames, _LIVE_RATE, pixel_aspect=video.pixel_aspect)
+            yield Footage(frames, _LIVE_RATE, pixel_aspect=video.pixel_aspect, is_live=True)
         return
     with video:
         count = video.frame_count and -(-video.frame_count // every)

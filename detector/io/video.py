@@ -24,11 +24,12 @@ _LENGTH_SLACK = 0.25
 
 
 class Frame(NamedTuple):
-    """`number` counts from 0, and `time` is in seconds from the first frame."""
+    """`number` counts from 0, and `time` is in seconds from the first frame. `source` names its origin."""
 
     image: np.ndarray
-    number: int = 0
-    time: float = 0.0
+    number: int
+    time: float
+    source: str
 
 
 def frame_name(video: str, number: int) -> str:
@@ -90,7 +91,8 @@ class Video:
                 start = None if stamp is None else stamp - Fraction(time)
             if wanted(number):
                 image = converter.reformat(frame, format="bgr24").to_ndarray()
-                yield Frame(np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90))), number, time)
+                upright = np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)))
+                yield Frame(upright, number, time, self.name)
 
     def _decoded(self) -> Iterator[av.VideoFrame]:
         count, packets, reached, damaged = 0, 0, 0.0, False

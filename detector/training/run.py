@@ -1,19 +1,20 @@
 """What the steps of one training run share: the data, the randomness, the threads and the progress bars."""
 
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from detector.features.octaves import Octaves, build_octaves
+from detector.parallel import in_order
 from detector.training.augment import augmented
 from detector.training.scenes import Data, Scene
 
 Result = TypeVar("Result")
-_CHUNK = 128  # scenes in flight, which bounds the results waiting in memory
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,10 @@ class Run:
     rng: np.random.Generator
     threads: int
     progress: bool
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A trainer's methods go to a cluster's workers with their run, but scenes travel one by one."""
+        return Run, (Data([], [], []), self.rng, self.threads, False)
 
     def bar(self, title: str, total: int, unit: str) -> Any:
         return tqdm(desc=title, total=total, unit=f" {unit}", disable=not self.progress)
@@ -45,9 +50,12 @@ class Run:
         """`work`'s result for each scene, in order. Each has its own generator, so threads change nothing."""
         if not scenes:
             return
-        seed = self.seed()
+        seed, base = self.seed(), Path.cwd()
 
-        def visit_one(number: int, scene: Scene) -> Result:
+        def visit_one(job: tuple[int, Scene]) -> Result:
+            number, scene = job
+            if isinstance(scene.source, Path):  # a cluster's workers start in folders of their own
+                scene = replace(scene, source=base / scene.source)
             rng = np.random.default_rng([seed, number])
             if augment:
                 scene = augmented(scene, rng)
@@ -55,9 +63,8 @@ class Run:
 
         with (
             self.bar(title, len(scenes), "images") as bar,
-            Parallel(self.threads, prefer="threads") as parallel,
+            closing(in_order(visit_one, enumerate(scenes), self.threads)) as results,
         ):
-            for first in range(0, len(scenes), _CHUNK):
-                chunk = scenes[first : first + _CHUNK]
-                yield from parallel(delayed(visit_one)(*job) for job in enumerate(chunk, first))
-                bar.update(len(chunk))
+            for result in results:
+                bar.update()
+                yield result

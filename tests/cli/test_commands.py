@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -45,9 +46,38 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(detector, tmp_path, argument
     assert not list(tmp_path.iterdir())
 
 
-def test_help_loads_no_heavy_library():
-    script = "import sys, detector.cli.main; print({'numpy', 'av', 'cv2', 'matplotlib'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+def imports(*arguments, cwd=None):
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments]
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=True)
+    return {line.split()[-1] for line in done.stderr.splitlines()}
+
+
+@pytest.mark.parametrize("arguments", ["--help", "detect --help"])
+def test_help_loads_no_heavy_library(arguments):
+    assert imports(*arguments.split()) & {"typer", "numpy", "numba", "sklearn", "av", "cv2"} == {"typer"}
+
+
+def test_the_first_run_alone_compiles_and_needs_no_vector_instructions(tmp_path, sample_clip):
+    def run(out, **settings):
+        command = [*COMMAND, "detect", sample_clip, "--every", "20", "--out", tmp_path / out]
+        done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True, check=True)
+        return done.stderr, rows(tmp_path / out / "detections.csv")
+
+    plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    (first, people), (second, _) = run("first", **plain), run("second", **plain)
+    assert first.count("Compiling") == 1 and second == ""
+    assert people and people == run("native")[1]
+
+
+def test_detecting_loads_no_library_that_only_training_needs(tmp_path, sample_clip):
+    loaded = imports("detect", sample_clip, "--every", "99", cwd=tmp_path)
+    assert "numba" in loaded and not loaded & {
+        "sklearn",
+        "matplotlib",
+        "skimage",
+        "scipy.linalg",
+        "distributed",
+    }
 
 
 def test_awkward_files_give_the_clean_people_and_a_bad_one_sets_the_status(detector, tmp_path, sample_clip):
@@ -60,7 +90,7 @@ def test_awkward_files_give_the_clean_people_and_a_bad_one_sets_the_status(detec
     clean.resize((9, 9)).save(tmp_path / "tiny.png")
     (tmp_path / "bad.jpg").write_text("no picture")
     done = detector("detect", ".", "--out", "out")
-    assert done.returncode == 1 and done.stderr.startswith("error: bad.jpg") and "3 images" in done.stdout
+    assert done.returncode == 1 and "error: bad.jpg" in done.stderr and "3 images" in done.stdout
     found = {}
     for row in rows(tmp_path / "out" / "detections.csv"):
         found.setdefault(row.pop("source"), []).append(row)

@@ -1,4 +1,7 @@
 import json
+import os
+import threading
+import time
 from fractions import Fraction
 
 import av
@@ -10,6 +13,7 @@ import pytest
 from pycocotools.coco import COCO
 
 from detector.detection.detections import Detections
+from detector.detection.detector import Detector
 from detector.detection.runs import RunOptions, run
 from detector.errors import InputError
 from detector.io.labels import read_labels
@@ -43,8 +47,11 @@ def inputs(tmp_path, monkeypatch):
             movie.write(picture(10 * number), number / 10)
 
 
-def detect(*sources, detector=find_white, **options):
-    return run(detector, sources, RunOptions(**options))
+def detect(*sources, detector=find_white, threads=2, **options):
+    class StandIn(Detector):
+        __call__ = staticmethod(detector)
+
+    return run(StandIn.load(threads=threads), sources, RunOptions(**options))
 
 
 def table(summary):
@@ -140,8 +147,8 @@ def test_inputs_of_one_name_keep_separate_outputs_and_none_is_overwritten(tmp_pa
 
 def test_an_earlier_run_is_neither_overwritten_nor_searched(tmp_path):
     first = detect(".", out=tmp_path / "out")
-    again = detect(".", out=tmp_path / "out")
-    assert len(again.problems) == 1 and "already holds detections.csv" in again.problems[0]
+    with pytest.raises(InputError, match="already holds detections"):
+        detect(".", out=tmp_path / "out")
     assert table(detect(".")).equals(table(first))
 
 
@@ -163,6 +170,107 @@ def test_after_ctrl_c_the_rows_are_whole_and_the_video_plays():
     assert summary.interrupted and table(summary).frame.tolist() == list(range(6))
     assert len(json.loads((summary.folder / "dataset.json").read_text())["annotations"]) == 6
     assert len(times(summary.folder / "v.mp4")) == 6
+
+
+def contents(folder):
+    """Each file's bytes. A video's depend on the encoder's threads, so it gives its times."""
+    return {
+        str(path.relative_to(folder)): times(path) if path.suffix == ".mp4" else path.read_bytes()
+        for path in folder.rglob("[!.]*")
+        if path.is_file()
+    }
+
+
+class Counting:
+    """`find_white`, with Ctrl-C after `limit` pictures."""
+
+    def __init__(self, limit=None):
+        self.limit, self.count = limit, 0
+
+    def __call__(self, image):
+        if self.count == self.limit:
+            raise KeyboardInterrupt
+        self.count += 1
+        return find_white(image)
+
+
+ALL = {"formats": ["jsonl", "coco", "yolo", "mot"], "threads": 1}
+
+
+@pytest.fixture
+def batch(tmp_path):
+    """Stills, a video and more stills: 20 pictures, and a bad file."""
+    for number in range(8):
+        cv2.imwrite(f"in/z{number}.png", picture(10 * number))
+    (tmp_path / "v.mp4").rename("in/v.mp4")
+    (tmp_path / "in/bad.jpg").write_text("no picture")
+    return "in"
+
+
+def test_threads_change_no_file(batch):
+    one, three = (detect(batch, **ALL | {"threads": threads}) for threads in (1, 3))
+    assert contents(one.folder) == contents(three.folder) and one.problems == three.problems
+
+
+@pytest.mark.parametrize("source", ["in/z*", "in/v.mp4"])
+def test_pictures_are_searched_side_by_side(batch, source):
+    meeting = threading.Barrier(2, timeout=10)
+
+    def in_pairs(image):
+        meeting.wait()
+        return find_white(image)
+
+    assert detect(source, detector=in_pairs).detections >= 8
+
+
+@pytest.mark.parametrize("stops", [[0], [1], [5], [12], [19], [3, 2, 9]])
+def test_resuming_gives_the_files_of_one_run_and_searches_nothing_twice(batch, stops):
+    whole = detect(batch, out="whole", **ALL)
+    for stop in stops:
+        assert detect(batch, detector=Counting(stop), out="out", resume=True, **ALL).interrupted
+    rest = Counting()
+    resumed = detect(batch, detector=rest, out="out", resume=True, **ALL)
+    assert rest.count == 20 - sum(stops) == 20 - resumed.resumed
+    assert contents(resumed.folder) == contents(whole.folder)
+    assert (resumed.images, resumed.videos, resumed.frames, resumed.problems) == (10, 1, 10, whole.problems)
+
+
+def test_resuming_mends_a_crash_s_torn_files_and_takes_new_ones(batch):
+    folder = detect(batch, detector=Counting(15), **ALL).folder
+    for name in (".detector-journal", "detections.csv", "detections.json"):
+        os.truncate(folder / name, (folder / name).stat().st_size - 70)
+    cv2.imwrite("in/zz.png", picture())
+    for _ in range(2):
+        assert detect(batch, resume=True, **ALL).folder == folder
+        assert contents(folder) == contents(detect(batch, out=f"whole{_}", **ALL).folder)
+
+
+def test_resuming_among_the_inputs_neither_searches_drawings_nor_overwrites_inputs(tmp_path):
+    for name in "abc":
+        cv2.imwrite(f"in/{name}.jpg", picture())
+    before = contents(tmp_path / "in")
+    detect("in", detector=Counting(2), out="in", threads=1)
+    assert detect("in", out="in", resume=True).images == 5
+    assert before.items() <= contents(tmp_path / "in").items()
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "cause"),
+    [("in", {"every": 2}, "another --every"), ("in/z*", {}, "same sources"), ("7", {}, "take files")],
+)
+def test_another_job_is_not_resumed(batch, source, options, cause):
+    folder = detect(batch, detector=Counting(5), threads=1).folder
+    before = contents(folder)
+    with pytest.raises(InputError, match=cause):
+        detect(source, resume=True, **options)
+    assert contents(folder) == before
+
+
+def test_resuming_loses_no_edit(batch):
+    edited = detect(batch, detector=Counting(5), **ALL).folder / "labels" / "a.txt"
+    os.utime(edited, (time.time() + 60,) * 2)
+    with pytest.raises(InputError, match=r"changes to .*a\.txt"):
+        detect(batch, resume=True, **ALL)
 
 
 def test_the_window_shows_frames_until_q(monkeypatch):

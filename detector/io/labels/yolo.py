@@ -69,6 +69,10 @@ def name_classes(sheets: Iterable[Sheet], config: Path | None) -> None:
 
 def _read_names(file: Path) -> dict[str, str]:
     is_config = file.suffix.lower() in CONFIG_SUFFIXES
+    if file.name == "data.yaml" and not file.read_bytes().strip():
+        raise InputError(
+            f"{file}: empty, so the classes are unknown; export it again, or list their names in it"
+        )
     if is_config and b"names" not in file.read_bytes():  # some other program's, perhaps in its own dialect
         return {}
     names = _read_config(file).get("names") if is_config else read_text(file).strip().splitlines()
