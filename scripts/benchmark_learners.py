@@ -77,7 +77,12 @@ def time_command(crops: Path) -> None:
         environment = os.environ | {"NUMBA_CACHE_DIR": scratch}
         for run in ("first run, which compiles the kernels", "later runs"):
             started = sum(os.times()[2:4])  # of child processes
-            command = [Path(sys.executable).with_name("detector"), "cv", crops.resolve(), "--threads", "1"]
+            command = [
+                str(Path(sys.executable).with_name("detector")),
+                "cv",
+                str(crops.resolve()),
+                "--threads=1",
+            ]
             subprocess.run(command, cwd=scratch, env=environment, check=True, stdout=subprocess.DEVNULL)
             print(f"detector cv, {run}: {sum(os.times()[2:4]) - started:.0f} s")
 

@@ -37,7 +37,7 @@ def cases(draw):
     parts = [random_tree(rng, n_outputs, subtracts) for _ in range(draw(st.integers(1, 19)))]
     X = rng.integers(8, size=(draw(st.sampled_from([1, 40, 300])), N_FEATURES))
     X = X.astype(draw(st.sampled_from([np.uint8, np.float32])), order=draw(st.sampled_from("CF")))
-    if len(X) > 1 and draw(st.booleans()):
+    if draw(st.booleans()):
         X = X[::-1]
     return flat.join(parts), X, np.array([[plain_value(tree, row) for row in X] for tree in parts])
 

@@ -51,14 +51,13 @@ def merged(groups: np.ndarray, pairs: np.ndarray) -> np.ndarray:
 
 def assign_folds(labels: np.ndarray, groups: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
     """Each crop's fold, from 0. Every fold has both classes, in shares as equal as the groups allow."""
-    for label, side in ((True, "pos"), (False, "neg")):
-        n_groups = len(np.unique(groups[labels == label]))
-        if n_groups < n_folds:
-            remedy = f"add crops, or use --folds {n_groups}" if n_groups > 1 else "add crops"
-            raise InputError(
-                f"{n_folds} folds need {n_folds} unrelated crops in {side}/, which has {n_groups} "
-                f"(a group, or a crop with its copies, counts once); {remedy}"
-            )
+    n_groups, side = min((len(set(groups[labels])), "pos"), (len(set(groups[~labels])), "neg"))
+    if n_groups < n_folds:
+        remedy = f"add crops, or use --folds {n_groups}" if n_groups > 1 else "add crops"
+        raise InputError(
+            f"{n_folds} folds need {n_folds} unrelated crops in {side}/, which has {n_groups} "
+            f"(a group, or a crop with its copies, counts once); {remedy}"
+        )
     folds = np.empty(len(labels), int)
     splitter = StratifiedGroupKFold(n_folds, shuffle=True, random_state=seed)
     for fold, (_, test) in enumerate(splitter.split(labels, labels, groups)):

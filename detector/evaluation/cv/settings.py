@@ -65,7 +65,7 @@ class Settings:
             estimators[name] = learner.set_params(
                 **{key: options[key] for key in options.keys() & learner.get_params()}
             )
-        # C is Dalal and Triggs's. The primal solver draws no random numbers, which threads would share.
+        # C is fixed, not tuned. The primal solver draws no random numbers, which threads would share.
         return {**estimators, BASELINE: make_pipeline(StandardScaler(), LinearSVC(C=0.01, dual=False))}
 
     def as_options(self) -> list[str]:
