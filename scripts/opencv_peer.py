@@ -1,0 +1,65 @@
+"""OpenCV's HOG people detector, as a peer to time. OpenCV 5's main package lacks it, so it runs in an
+environment of its own: `Peer` starts this file there, and sends it one request a line.
+"""
+
+import json
+import subprocess
+import sys
+import time
+import venv
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+ENVIRONMENT = Path("runs", "opencv4")
+PERSON_HEIGHT = 100  # in its 128 px window
+# Its defaults are for speed. For the miss rate it gets padding, a lower threshold and no grouping of its own.
+THOROUGH = {"hitThreshold": -0.5, "winStride": (8, 8), "padding": (32, 32), "groupThreshold": 0}
+
+
+class Peer:
+    def __init__(self, python: Path | None = None) -> None:
+        """`python` has OpenCV 4. By default it is installed under runs/."""
+        if python is None:
+            python = ENVIRONMENT / ("Scripts" if sys.platform == "win32" else "bin") / "python"
+            venv.create(ENVIRONMENT, with_pip=True)
+            subprocess.run([python, "-m", "pip", "install", "-q", "opencv-python-headless<5"], check=True)
+        pipe = subprocess.PIPE
+        self._process = subprocess.Popen([python, __file__], stdin=pipe, stdout=pipe, text=True)
+
+    def _ask(self, **request: Any) -> Any:
+        print(json.dumps(request), file=self._process.stdin, flush=True)
+        return json.loads(self._process.stdout.readline())
+
+    def seconds(self, image: Path, min_height: float, threads: int = 1) -> float:
+        """The time of one search at its default settings, after decoding and any enlarging."""
+        return self._ask(image=str(image), min_height=min_height, threads=threads, options={})["seconds"]
+
+    def windows(self, image: Path, min_height: float) -> tuple[np.ndarray, np.ndarray]:
+        """The (n, 4) x, y, w, h and the scores of a thorough search's windows, in the image's pixels."""
+        answer = self._ask(image=str(image), min_height=min_height, threads=-1, options=THOROUGH)
+        return np.reshape(answer["windows"], (-1, 4)) * min_height / PERSON_HEIGHT, np.array(answer["scores"])
+
+
+def serve() -> None:
+    hog = cv2.HOGDescriptor()
+    hog.setSVMDetector(cv2.HOGDescriptor_getDefaultPeopleDetector())
+    for request in map(json.loads, sys.stdin):
+        cv2.setNumThreads(request["threads"])
+        scale = PERSON_HEIGHT / request["min_height"]
+        image = cv2.resize(cv2.imread(request["image"]), None, fx=scale, fy=scale)
+        start = time.perf_counter()
+        windows, scores = hog.detectMultiScale(image, **request["options"])
+        seconds = time.perf_counter() - start
+        answer = {
+            "seconds": seconds,
+            "windows": np.ravel(windows).tolist(),
+            "scores": np.ravel(scores).tolist(),
+        }
+        print(json.dumps(answer), flush=True)
+
+
+if __name__ == "__main__":
+    serve()
