@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from detector.cli.options import OutFolder, counted, print_problems
+from detector.cli.options import OutFolder, Scheduler, counted, print_problems
+from detector.cli.startup import computing
 from detector.errors import InputError
 
 _MOST_TREES = 20_000
@@ -46,6 +47,7 @@ def cv(
     threads: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Fits at a time. [default: all cores]")
     ] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Compare the learners on crops by cross-validation, and write a report."""
     from detector.evaluation.cv.report import REPORT_FILES, write_report
@@ -68,9 +70,11 @@ def cv(
     )
     found = read_crops(crops)
     print_problems(found.problems)
-    study = Study.prepare(found, settings)
-    folder = new_run_folder(out, "cv", REPORT_FILES)
-    _print_results(write_report(study, study.run(threads=threads, progress=True), crops, folder))
+    with computing(scheduler):
+        study = Study.prepare(found, settings)
+        folder = new_run_folder(out, "cv", REPORT_FILES)
+        trials = study.run(threads=threads, progress=True)
+    _print_results(write_report(study, trials, crops, folder))
     print("Report:", ", ".join(str(folder / name) for name in REPORT_FILES))
 
 

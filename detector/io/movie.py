@@ -56,7 +56,7 @@ class MovieWriter:
         if self._last_tick < 0:
             self._stream.height, self._stream.width = image.shape[:2]
         frame = av.VideoFrame.from_ndarray(image, format="bgr24")
-        frame = self._converter.reformat(frame, self._stream.width, self._stream.height, "yuv420p")
+        frame = self._converter.reformat(frame, self._stream.width, self._stream.height, "yuv420p", threads=1)
         frame.pts = self._last_tick = max(round(time / _TICK), self._last_tick + 1)
         frame.time_base = _TICK
         self._encode(frame)

@@ -90,7 +90,7 @@ class Video:
                 time = time + float(1 / self.rate) if number else 0.0
                 start = None if stamp is None else stamp - Fraction(time)
             if wanted(number):
-                image = converter.reformat(frame, format="bgr24").to_ndarray()
+                image = converter.reformat(frame, format="bgr24", threads=1).to_ndarray()
                 upright = np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)))
                 yield Frame(upright, number, time, self.name)
 

@@ -2,10 +2,10 @@
 
 import time
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
-from joblib import Parallel, delayed
 from sklearn.base import BaseEstimator, clone
 from tqdm import tqdm
 
@@ -13,6 +13,8 @@ from detector.ensemble import TreeClassifier
 from detector.evaluation.cv.folds import assign_folds, find_copies, merged
 from detector.evaluation.cv.settings import Settings
 from detector.io.crops import Crops
+from detector.kernels import thread_count
+from detector.parallel import in_order
 
 _WARM_UP_ROWS = 32  # of each class
 
@@ -69,10 +71,8 @@ class Study:
         with tqdm(
             total=len(jobs), desc="fitting", unit="fit", leave=False, disable=None if progress else True
         ) as bar:
-            for estimator in estimators.values():
-                self._warm_up(estimator)
-            in_order = Parallel(threads or -1, require="sharedmem", return_as="generator")
-            results = in_order(delayed(self._trial)(estimators[name], fold) for name, fold in jobs)
+            work = partial(_trial, self.features, self.training_labels, self.crops.labels, self.folds)
+            results = in_order(work, [(estimators[name], fold) for name, fold in jobs], thread_count(threads))
             for (name, _), trial in zip(jobs, results, strict=True):
                 trials[name].append(trial)
                 bar.update()
@@ -85,26 +85,37 @@ class Study:
             scores[self.folds == fold] = trial.scores
         return scores
 
-    def _warm_up(self, estimator: BaseEstimator) -> None:
-        """Compile the kernels on a throw-away model, so that the first fold's times are like the others'."""
-        if isinstance(estimator, TreeClassifier):
-            rows = self.features[np.arange(2 * _WARM_UP_ROWS) % len(self.features)]
-            model = clone(estimator).set_params(n_estimators=2).fit(rows, np.arange(len(rows)) % 2)
-            model.predict(rows), model.predict(rows[:1])
 
-    def _trial(self, estimator: BaseEstimator, fold: int) -> Trial:
-        is_test = self.folds == fold
-        training, test, truth = self.features[~is_test], self.features[is_test], self.crops.labels[is_test]
-        started = time.thread_time()
-        model = clone(estimator).fit(training, self.training_labels[~is_test])
-        fitted = time.thread_time()
-        scores = model.decision_function(test)
-        seconds = fitted - started, time.thread_time() - fitted
-        if not isinstance(model, TreeClassifier):
-            return Trial(model, scores, np.array([np.mean((scores > 0) != truth)]), *seconds)
-        errors = [np.mean(labels != truth) for labels in model.staged_predict(test)]
-        del model.trees_
-        return Trial(model, scores, np.pad(errors, (0, model.n_estimators - len(errors)), "edge"), *seconds)
+def _trial(
+    features: np.ndarray,
+    training_labels: np.ndarray,
+    labels: np.ndarray,
+    folds: np.ndarray,
+    job: tuple[BaseEstimator, int],
+) -> Trial:
+    """Takes no Study, whose crops would travel to a cluster's workers for nothing."""
+    estimator, fold = job
+    _warm_up(estimator, features)
+    is_test = folds == fold
+    training, test, truth = features[~is_test], features[is_test], labels[is_test]
+    started = time.thread_time()
+    model = clone(estimator).fit(training, training_labels[~is_test])
+    fitted = time.thread_time()
+    scores = model.decision_function(test)
+    seconds = fitted - started, time.thread_time() - fitted
+    if not isinstance(model, TreeClassifier):
+        return Trial(model, scores, np.array([np.mean((scores > 0) != truth)]), *seconds)
+    errors = [np.mean(predicted != truth) for predicted in model.staged_predict(test)]
+    del model.trees_
+    return Trial(model, scores, np.pad(errors, (0, model.n_estimators - len(errors)), "edge"), *seconds)
+
+
+def _warm_up(estimator: BaseEstimator, features: np.ndarray) -> None:
+    """Load the kernels on a throw-away model, so that a process's first times are like its others."""
+    if isinstance(estimator, TreeClassifier):
+        rows = features[np.arange(2 * _WARM_UP_ROWS) % len(features)]
+        model = clone(estimator).set_params(n_estimators=2).fit(rows, np.arange(len(rows)) % 2)
+        model.predict(rows), model.predict(rows[:1])
 
 
 def errors_by_fold(trials: list[Trial]) -> np.ndarray:
