@@ -43,7 +43,7 @@ def _token(window: tuple[int, int]) -> np.ndarray:
 
 
 class HOGDescriptor:
-    """OpenCV's arguments, then two of ours: a `model` file, and the `min_height` of people to find."""
+    """OpenCV's arguments, then `model`, `min_height` and `threads` as `Detector.load` takes them."""
 
     getDefaultPeopleDetector = staticmethod(HOGDescriptor_getDefaultPeopleDetector)
     getDaimlerPeopleDetector = staticmethod(HOGDescriptor_getDaimlerPeopleDetector)
@@ -65,6 +65,7 @@ class HOGDescriptor:
         *,
         model: str | os.PathLike[str] | None = None,
         min_height: float | None = None,
+        threads: int | None = None,
     ) -> None:
         if isinstance(_winSize, str | os.PathLike):
             self.load(_winSize)
@@ -76,7 +77,7 @@ class HOGDescriptor:
         self.svmDetector: np.ndarray | tuple[()] = ()
         if min_height is None:
             min_height = _SMALLEST_PERSON * self.winSize[1]
-        self._detect = Detector.load(model, min_height=min_height, threshold=0)
+        self._detect = Detector.load(model, min_height=min_height, threshold=0, threads=threads)
 
     def setSVMDetector(self, svmdetector: Any) -> None:
         """Takes this module's token, or the people detector that OpenCV 4 ships."""

@@ -49,12 +49,14 @@ def evaluate(
     from detector.evaluation.detector_report import REPORT_FILES, write_report
     from detector.io.labels import read_labels
     from detector.io.outputs import new_run_folder
+    from detector.kernels import thread_count
 
+    threads = thread_count(threads)
     search = {"min_height": min_height, "max_height": max_height}
     models = models or ([] if results else [Path("shipped")])
     contenders = [
         judging.Contender.from_model(
-            None if str(model) == "shipped" else model, min_height, max_height, threads
+            None if str(model) == "shipped" else model, min_height, max_height, threads=1
         )
         for model in models
     ]
@@ -62,7 +64,7 @@ def evaluate(
     contenders += [judging.Contender.from_results(file, labelled) for file in results or ()]
     folder = new_run_folder(out, "evaluate", REPORT_FILES)
     with computing():
-        evaluation = judging.evaluate(labelled, contenders, ignore_below, progress=True)
+        evaluation = judging.evaluate(labelled, contenders, ignore_below, progress=True, threads=threads)
     print_problems(evaluation.problems)
     _print_figures(evaluation)
     write_report(evaluation, folder, str(data), search if models else {})

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -10,12 +11,14 @@ from tqdm import tqdm
 
 from detector.boxes import heights
 from detector.detection.detections import Detections
+from detector.detection.detector import Detector
 from detector.errors import InputError
 from detector.evaluation.matching import Matches, match
 from detector.evaluation.scores import Scores, score
 from detector.io.images import read_image
 from detector.io.labels import LabelledImage, LabelledSet
 from detector.io.labels.foreign import read_results
+from detector.parallel import overlapped
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,6 @@ class Contender:
         threads: int | None = None,
     ) -> Self:
         """A model file, or the shipped model."""
-        from detector.detection.detector import Detector  # judging a results file needs no Numba
-
         detector = Detector.load(
             model, threshold=0, min_height=min_height, max_height=max_height, threads=threads
         )
@@ -72,24 +73,28 @@ class Evaluation:
 
 
 def evaluate(
-    labelled: LabelledSet, contenders: Sequence[Contender], ignore_below: float = 0, progress: bool = False
+    labelled: LabelledSet,
+    contenders: Sequence[Contender],
+    ignore_below: float = 0,
+    progress: bool = False,
+    threads: int = 1,
 ) -> Evaluation:
-    """Judge all on the same images. One that cannot be read joins the set's problems, and counts for none."""
+    """Judge all on the same images. One that cannot be read joins the set's problems, and counts for none.
+
+    Each of `threads` takes an image of its own, so with several the contenders must be safe to call at once.
+    """
     if not any((heights(image.people) >= ignore_below).any() for image in labelled.images):
         tall = f" of {ignore_below:g} px or more" if ignore_below else ""
         raise InputError(f"the labels hold no people{tall}, so there is no miss rate to measure")
     images, found = [], []
-    for image in tqdm(labelled.images, unit="image", leave=False, disable=None if progress else True):
-        try:
-            pixels = read_image(image.path)
-        except InputError as error:
-            labelled.report_unreadable(error)
-            continue
-        try:
-            found.append([contender.detect(pixels, image.path) for contender in contenders])
-        except InputError as error:
-            raise InputError(f"{image.path}: {error}") from None
-        images.append(image)
+    outcomes = overlapped(partial(_search, contenders), labelled.images, threads)
+    bar = tqdm(labelled.images, unit="image", leave=False, disable=None if progress else True)
+    for image, outcome in zip(bar, outcomes, strict=True):
+        if isinstance(outcome, InputError):
+            labelled.report_unreadable(outcome)
+        else:
+            images.append(image)
+            found.append(outcome)
     if not images:
         raise InputError(labelled.problems[-1])
     verdicts = []
@@ -113,3 +118,14 @@ def evaluate(
         )
     people = sum(len(image.people) for image in verdicts[0].matches)
     return Evaluation(images, people, ignore_below, verdicts, labelled.problems)
+
+
+def _search(contenders: Sequence[Contender], image: LabelledImage) -> list[Detections] | InputError:
+    try:
+        pixels = read_image(image.path)
+    except InputError as error:
+        return error
+    try:
+        return [contender.detect(pixels, image.path) for contender in contenders]
+    except InputError as error:
+        raise InputError(f"{image.path}: {error}") from None

@@ -18,6 +18,7 @@ from detector.io.outputs import written_atomically
 ImageLike: TypeAlias = str | os.PathLike | Image.Image | np.ndarray
 
 MAX_PIXELS = 250_000_000
+_STRIP_PIXELS = 500_000
 # Phones' HEIC is listed so that such a file is reported, not passed over.
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp"}
@@ -97,6 +98,8 @@ def _opened(path: str | os.PathLike) -> Iterator[Image.Image]:
 
 
 def _check_size(width: int, height: int) -> None:
+    if not width * height:
+        raise InputError("it has no pixels")
     if width * height > MAX_PIXELS:
         raise InputError(f"{width} × {height} px is over {MAX_PIXELS // 10**6} megapixels; shrink it")
 
@@ -108,7 +111,13 @@ def _from_pillow(picture: Image.Image) -> np.ndarray:
         return _from_array(np.asarray(picture).clip(0, 65535).astype(np.uint16))
     if picture.mode != "RGB":
         picture = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
-    return cv2.cvtColor(np.asarray(picture), cv2.COLOR_RGB2BGR)
+    # Pillow hands its pixels over through two copies. In strips, those stay in the cache.
+    width, height = picture.size
+    image, rows = np.empty((height, width, 3), np.uint8), max(_STRIP_PIXELS // width, 1)
+    for top in range(0, height, rows):
+        strip = picture.crop((0, top, width, min(top + rows, height)))
+        cv2.cvtColor(np.asarray(strip), cv2.COLOR_RGB2BGR, image[top : top + rows])
+    return image
 
 
 def _from_array(array: np.ndarray) -> np.ndarray:

@@ -140,3 +140,8 @@ def test_finding_passes_over_hidden_files_and_earlier_runs(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "z" / "loop").symlink_to(tmp_path)
     assert find_images(tmp_path) == [tmp_path / name for name in ("F2.png", "f10.JPG", "z/a.webp")]
+
+
+def test_an_image_of_several_strips_is_whole():
+    pixels = np.random.default_rng(0).integers(256, size=(1301, 997, 3), dtype=np.uint8)
+    assert np.array_equal(as_image(Image.fromarray(pixels)), pixels[..., ::-1])

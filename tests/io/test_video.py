@@ -115,3 +115,11 @@ def test_a_file_that_is_no_video(tmp_path, name):
     (tmp_path / name).write_text("Some notes.\n" * 500)
     with pytest.raises(InputError, match=name):
         read(tmp_path / name)
+
+
+def test_a_title_in_latin_1_is_no_obstacle(sample_clip, tmp_path):
+    original = sample_clip.read_bytes()
+    assert b"VideoHandler" in original
+    (tmp_path / "a.mp4").write_bytes(original.replace(b"VideoHandler", "Vidéo légère".encode("latin-1")))
+    with Video(tmp_path / "a.mp4") as video:
+        assert next(video.frames()).image.shape == (576, 768, 3)

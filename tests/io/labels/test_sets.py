@@ -180,3 +180,8 @@ def test_a_labelled_video_gives_its_labelled_frames(make, files):
     for labelled in (read_labels(folder), read_labels(folder / "v.mp4", folder / next(iter(files)))):
         assert lefts(labelled) == [[10]] and "left out 2 frames" in labelled.problems[0]
         assert read_image(labelled.images[0].path).mean() == pytest.approx(100, abs=4)
+
+
+def test_an_empty_data_yaml_does_not_make_class_0_the_person(make):
+    with pytest.raises(InputError, match=r"data\.yaml: empty"):
+        read_labels(make("images/a.jpg", {"labels/a.txt": yolo(1), "data.yaml": "\n"}))
