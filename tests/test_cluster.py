@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -142,6 +143,15 @@ def test_cross_validation_outlives_a_worker(cluster, footage):
             for timing in [key for key in learner if "seconds" in key]:
                 del learner[timing]
     assert here == there
+
+
+def test_the_documented_example_runs(cluster, clip_frames):
+    page = (Path(__file__).parents[1] / "docs" / "clusters.md").read_text(encoding="utf-8")
+    Path("holiday").mkdir()
+    cv2.imwrite("holiday/a.jpg", clip_frames[0])
+    example = re.search(r"```python\n(.*?)```", page, re.S)[1]
+    exec(example.replace("127.0.0.1:8786", cluster.address), names := {})
+    assert names["summary"].detections
 
 
 def test_a_job_that_kills_its_workers_is_an_error(cluster):

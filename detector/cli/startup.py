@@ -1,6 +1,7 @@
 """What the commands that run kernels do around their work."""
 
 import gc
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -44,5 +45,6 @@ def computing(scheduler: str | None = None) -> Iterator[None]:
         if scheduler is not None:
             from detector.cluster import connected
 
+            logging.disable(logging.ERROR)  # Dask's tracebacks; its failures reach the user as our errors
             stack.enter_context(connected(scheduler))
         yield
