@@ -1,8 +1,9 @@
 """What every classifier shares: checks on its input, and predictions from its trees."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from numbers import Integral
-from typing import Self
+from typing import Any, Self, TypeVar, dataclass_transform, get_args
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -20,17 +21,42 @@ from detector.trees import batches, flat
 FEATURE_TYPES = [np.float32, np.uint8]
 
 Seed = int | np.random.RandomState | None
+Estimator = TypeVar("Estimator")
 
 
-class TreeClassifier(ClassifierMixin, BaseEstimator):
-    """A sum of leaf values over `trees_`. A subclass says how they grow, and what a sum means.
+@dataclass_transform(eq_default=False)
+def parameters(estimator: type[Estimator]) -> type[Estimator]:
+    """Write the `__init__` that scikit-learn asks for, from the class's fields and those that it inherits."""
+    return dataclass(repr=False, eq=False)(estimator)
+
+
+class Ensemble(BaseEstimator):
+    """A sum of leaf values over `trees_`."""
+
+    n_estimators: int
+    n_jobs: int | None
+    trees_: flat.Trees
+
+    @property
+    def _threads(self) -> int:
+        return effective_n_jobs(self.n_jobs)
+
+    def _checked(self, X: ArrayLike) -> np.ndarray:
+        """The columns that the trees read."""
+        check_is_fitted(self, "trees_")
+        return validate_data(self, X, dtype=FEATURE_TYPES, reset=False)
+
+    def _sums(self, X: ArrayLike) -> np.ndarray:
+        features = self._checked(X)
+        return batches.predict(self.trees_, features, self._threads)
+
+
+class TreeClassifier(ClassifierMixin, Ensemble):
+    """A subclass says how the trees grow, and what their sum means.
 
     With two classes the leaves have one value, and a positive sum stands for `classes_[1]`.
     With more they have a value for each class.
     """
-
-    n_estimators: int
-    n_jobs: int | None
 
     def _grow(self, X: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> flat.Trees:
         """The trees for checked features, class numbers from 0, and positive weights that sum to 1."""
@@ -40,23 +66,23 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         """(rows, classes) from the (rows, outputs) sums over the first `n_trees`."""
         raise NotImplementedError
 
-    @property
-    def _threads(self) -> int:
-        return effective_n_jobs(self.n_jobs)
+    def _numbered(self, targets: np.ndarray) -> np.ndarray:
+        """Each row's place in `classes_`, which this sets."""
+        check_classification_targets(targets)
+        self.classes_, labels = np.unique(targets, return_inverse=True)
+        return labels
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from (rows, features) `X` and labels of any type. A row of weight 0 is left out."""
         check_scalar(self.n_estimators, "n_estimators", Integral, min_val=1)
         features, targets = validate_data(self, X, y, dtype=FEATURE_TYPES)
-        check_classification_targets(targets)
-        self.classes_, labels = np.unique(targets, return_inverse=True)
-        weights = _checked_weights(sample_weight, len(labels))
+        labels = self._numbered(targets)
+        weights = checked_weights(sample_weight, len(labels))
         if not weights.all():
             features, labels, weights = (array[weights > 0] for array in (features, labels, weights))
-        if labels.min() == labels.max():
-            raise InputError(
-                f"There is only one class, {self.classes_[labels[0]]}: give examples of another."
-            )
+        if len(present := np.unique(labels[labels >= 0])) < 2:
+            found = f"only one class, {self.classes_[present[0]]}" if len(present) else "no labelled row"
+            raise InputError(f"There is {found}: give examples of two classes.")
         if len(self.classes_) > 2 and not self.__sklearn_tags__().classifier_tags.multi_class:
             raise InputError(
                 f"Only binary classification is supported. For {len(self.classes_)} classes use a forest, "
@@ -89,14 +115,6 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         """`predict` after each tree."""
         return map(self._labels, self._staged_sums(X))
 
-    def _checked(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self, "trees_")
-        return validate_data(self, X, dtype=FEATURE_TYPES, reset=False)
-
-    def _sums(self, X: ArrayLike) -> np.ndarray:
-        features = self._checked(X)
-        return batches.predict(self.trees_, features, self._threads)
-
     def _staged_sums(self, X: ArrayLike) -> Iterator[np.ndarray]:
         features = self._checked(X)
         sums = np.zeros((len(features), self.trees_.value.shape[1]))
@@ -125,11 +143,17 @@ def class_numbers(sums: np.ndarray) -> np.ndarray:
     return (sums[:, 0] > 0).astype(np.intp) if sums.shape[1] == 1 else sums.argmax(axis=1)
 
 
+def check_choice(name: str, value: object, choices: Any) -> None:
+    """`value` must be one of the `Literal` type `choices`."""
+    if value not in get_args(choices):
+        raise InputError(f"{name} must be one of {get_args(choices)}, not {value!r}.")
+
+
 def _scores(sums: np.ndarray) -> np.ndarray:
     return sums[:, 0] if sums.shape[1] == 1 else sums
 
 
-def _checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
+def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
     if sample_weight is None:
         return np.full(n_rows, 1 / n_rows)
     weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")

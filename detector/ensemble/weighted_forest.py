@@ -1,14 +1,15 @@
 """The weighted random forest: a second pass gives each leaf's vote a weight."""
 
+from dataclasses import KW_ONLY
 from typing import Literal, get_args
 
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn.linear_model import Ridge
 
-from detector.ensemble.base import Seed
-from detector.ensemble.forest import MaxFeatures, Pass, RandomForestClassifier, ballots_for
-from detector.errors import InputError
+from detector.ensemble.base import check_choice, parameters
+from detector.ensemble.forest import Pass, RandomForestClassifier
+from detector.ensemble.posteriors import ballots_for
 from detector.trees import flat
 from detector.trees.grower import Grown
 
@@ -17,6 +18,7 @@ LEAF_WEIGHTS = get_args(LeafWeights)
 _PENALTY_PER_TREE = 0.25
 
 
+@parameters
 class WeightedRandomForestClassifier(RandomForestClassifier):
     """The trees of `RandomForestClassifier`, with leaves weighted as `leaf_weights` says:
 
@@ -26,35 +28,16 @@ class WeightedRandomForestClassifier(RandomForestClassifier):
       every leaf, so `oob_error_` is NaN.
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 200,
-        *,
-        leaf_weights: LeafWeights = "training",
-        max_features: MaxFeatures = "sqrt",
-        max_depth: int | None = None,
-        max_bins: int = 128,
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-    ) -> None:
-        super().__init__(
-            n_estimators,
-            max_features=max_features,
-            max_depth=max_depth,
-            max_bins=max_bins,
-            n_jobs=n_jobs,
-            random_state=random_state,
-        )
-        self.leaf_weights = leaf_weights
+    _: KW_ONLY
+    leaf_weights: LeafWeights = "training"
 
     def _grow(self, X: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> flat.Trees:
-        if self.leaf_weights not in LEAF_WEIGHTS:
-            raise InputError(f"leaf_weights must be one of {LEAF_WEIGHTS}, not {self.leaf_weights!r}.")
+        check_choice("leaf_weights", self.leaf_weights, LeafWeights)
         trees = super()._grow(X, labels, weights)
         if self.leaf_weights != "joint":
             return trees
         self.oob_error_ = np.nan
-        return _fitted_jointly(trees, X, ballots_for(len(self.classes_))[labels], weights)
+        return _fitted_jointly(trees, self._projected(X), ballots_for(len(self.classes_))[labels], weights)
 
     def _vote_weights(self, grown: Grown, rows: Pass) -> tuple[np.ndarray, np.ndarray]:
         counted = rows.weights * (rows.is_out_of_bag if self.leaf_weights == "out-of-bag" else 1)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from detector.kernels import index, kernel
+from detector.trees.costs import Cost, Rule, moments
 from detector.trees.histograms import Amounts, class_weights, histograms_of, weighted_targets
-from detector.trees.splits import Cost, Split, cheapest_split
+from detector.trees.splits import Split, cheapest_split, random_split
 
 __all__ = ["Cost", "Grown", "grow", "leaves_of"]
 
@@ -54,29 +55,36 @@ def _partition(column: np.ndarray, bin_: int, rows: np.ndarray) -> int:
 def _grow(
     bins: np.ndarray,
     rows: np.ndarray,
+    bounds: np.ndarray,
     amounts: Amounts,
     n_bins: int,
     n_sums: int,
-    cost: int,
+    rule: Rule,
     max_depth: int,
     features_per_node: int,
+    n_tests: int,
     seed: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     np.random.seed(seed)  # noqa: NPY002 (Numba's own generator, one for each thread)
-    capacity = min(2 * len(rows) + 1, 2 ** (min(max_depth, 40) + 1))
+    count = len(bounds) - 1
+    capacity = min(2 * len(rows) + count, count * 2 ** (min(max_depth, 32) + 1))
     nodes, sums = np.zeros((3, capacity), np.int64), np.zeros((capacity, n_sums))
     feature, split_bin, left = nodes[0], nodes[1], nodes[2]
     features, unknown = np.arange(len(bins)), np.empty((0, n_bins, n_sums))
-    draws_features = features_per_node < len(features)
-    _add_up(sums[0], rows, amounts)
-    waiting, count = [(0, 0, rows, unknown)], 1
+    draws_features = n_tests > 0 or features_per_node < len(features)
+    sums_are_classes = rule.cost != Cost.SQUARED and rule.cost != Cost.GAUSSIAN
+    waiting = [(root, 0, rows[bounds[root] : bounds[root + 1]], unknown) for root in range(count)]
+    for root, _, its_rows, _ in waiting:
+        _add_up(sums[root], its_rows, amounts)
     while waiting:
         node, depth, rows, histograms = waiting.pop()
-        is_pure = cost != Cost.SQUARED and np.count_nonzero(sums[node]) == 1
-        if is_pure or depth == max_depth or len(rows) < 2:
+        is_pure = sums_are_classes and np.count_nonzero(sums[node]) == 1
+        if is_pure or depth == max_depth or len(rows) < 2 or sums[node, 0] < 2 * rule.least_weight:
             continue
 
         best, tried, wanted = Split(np.inf, 0, 0), 0, features_per_node
+        if n_tests:
+            best, wanted = random_split(bins, features, rows, amounts, sums[node], rule, n_tests), 0
         while wanted and tried < len(features):  # a feature that is constant here does not use up a draw
             candidates = features[tried : tried + wanted]
             if draws_features:
@@ -85,7 +93,7 @@ def _grow(
                     features[k], features[drawn] = features[drawn], features[k]
             if draws_features or not len(histograms):
                 histograms = histograms_of(bins, candidates, rows, amounts, n_bins, n_sums)
-            best, wanted = cheapest_split(histograms, candidates, sums[node], cost, best)
+            best, wanted = cheapest_split(histograms, candidates, sums[node], rule, best)
             tried += len(candidates)
         if best.cost == np.inf:
             continue
@@ -119,19 +127,35 @@ def grow(
     n_classes: int = 2,
     max_depth: int | None = None,
     features_per_node: int | None = None,
+    n_tests: int = 0,
+    least_weight: float = 0.0,
+    shares: np.ndarray | None = None,
+    roots: np.ndarray | None = None,
     seed: int = 0,
 ) -> Grown:
     """Grow one tree on (features, rows) uint8 `bins`. Rows of weight 0 are left out.
 
-    `targets` are class numbers from 0, or (rows, outputs) values for `Cost.SQUARED`.
+    `targets` are class numbers from 0, or (rows, outputs) values for `Cost.SQUARED` and, standardised, for
+    `Cost.GAUSSIAN`. These two keep `least_weight` in every leaf, and the latter adds the entropy of any
+    (rows, classes) `shares`. A node tries `n_tests` random cuts or, if 0, all cuts of `features_per_node`.
+
+    With `roots`, a number from 0 for each row, several trees grow: tree k from node k, on the rows of that number.
     """
-    rows = np.flatnonzero(weights > 0).astype(np.uint32)
-    if cost == Cost.SQUARED:
+    rows, dimensions = np.flatnonzero(weights > 0).astype(np.uint32), 0
+    bounds = np.array([0, len(rows)])
+    if roots is not None:
+        rows = rows[np.argsort(roots[rows], kind="stable")]
+        bounds = np.r_[0, np.bincount(roots[rows]).cumsum()]
+    if cost == Cost.GAUSSIAN:
+        dimensions = targets.shape[1]
+        targets = moments(targets) if shares is None else np.hstack([moments(targets), shares])
+    if cost in (Cost.SQUARED, Cost.GAUSSIAN):
         amounts, n_sums = weighted_targets(targets, weights), 1 + targets.shape[1]
     else:
         amounts, n_sums = class_weights(targets, weights), n_classes
     limits = len(rows) if max_depth is None else max_depth, min(features_per_node or len(bins), len(bins))
-    return Grown(*_grow(bins, rows, amounts, n_bins, n_sums, int(cost), *limits, seed))
+    rule = Rule(int(cost), dimensions, float(least_weight))
+    return Grown(*_grow(bins, rows, bounds, amounts, n_bins, n_sums, rule, *limits, n_tests, seed))
 
 
 @kernel

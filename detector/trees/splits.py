@@ -1,23 +1,16 @@
-"""The cost of a split, and the search for the cheapest one in a node's histograms."""
+"""The search for a node's cheapest split: among all in its histograms, or among a few drawn at random."""
 
-from enum import IntEnum
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from detector.kernels import index, inline, kernel
+from detector.trees.costs import Rule, fill_costs
+from detector.trees.histograms import Amounts
 
 # Costs closer than this share of a node's weight are ties, which go to the first feature and lowest bin.
 TIE = 1e-11
-
-
-class Cost(IntEnum):
-    """What a split minimises, from the sums on its two sides."""
-
-    ERROR = 0  # sums are two class weights; the sides vote for opposite classes
-    EXPONENTIAL = 1  # sums are two class weights; Σ √(W₊W₋)
-    GINI = 2  # sums are class weights
-    SQUARED = 3  # sums are the weight, then each weighted target
 
 
 class Split(NamedTuple):
@@ -46,38 +39,9 @@ def _running_sums(histogram: np.ndarray, occupied: np.ndarray, below: np.ndarray
     return count
 
 
-@inline
-def _fill_costs(
-    costs: np.ndarray, count: int, cost: int, below: np.ndarray, total: np.ndarray, spare: np.ndarray
-) -> None:
-    """The costs of the first `count` splits. Each loop runs along the splits, so that it vectorises."""
-    first, second = total[0], total[1]
-    if cost == Cost.ERROR:
-        for i in range(count):
-            costs[i] = min(below[0, i] + second - below[1, i], below[1, i] + first - below[0, i])
-    elif cost == Cost.EXPONENTIAL:
-        for i in range(count):
-            above = (first - below[0, i]) * (second - below[1, i])
-            costs[i] = np.sqrt(below[0, i] * below[1, i]) + np.sqrt(above)
-    else:
-        # Gini impurity is the squared error of class indicators, so the two share a formula.
-        weight, weight_below, squares_below, squares_above = 0.0, spare[0], spare[1], spare[2]
-        for i in range(count):
-            weight_below[i] = squares_below[i] = squares_above[i] = 0
-        for s, whole in enumerate(total):
-            is_weight, is_target = cost == Cost.GINI or s == 0, cost == Cost.GINI or s > 0
-            weight += is_weight * whole
-            for i in range(count):
-                weight_below[i] += is_weight * below[s, i]
-                squares_below[i] += is_target * below[s, i] ** 2
-                squares_above[i] += is_target * (whole - below[s, i]) ** 2
-        for i in range(count):
-            costs[i] = -squares_below[i] / weight_below[i] - squares_above[i] / (weight - weight_below[i])
-
-
 @kernel
 def cheapest_split(
-    histograms: np.ndarray, features: np.ndarray, total: np.ndarray, cost: int, best: Split
+    histograms: np.ndarray, features: np.ndarray, total: np.ndarray, rule: Rule, best: Split
 ) -> tuple[Split, int]:
     """`best`, unless one of `features` has a cheaper split; and how many of them have no split at all.
 
@@ -93,9 +57,59 @@ def cheapest_split(
         else:
             n_splits = _running_sums(histograms[k], occupied, below, n_sums) - index(1)
         n_constant += n_splits == 0
-        _fill_costs(costs, n_splits, cost, below, total, spare)
+        fill_costs(costs, n_splits, rule, below, total, spare)
         for i in range(n_splits):
             if costs[i] < best.cost - tie:
                 middle = (np.int64(occupied[i] + occupied[i + index(1)]) - 1) // 2
                 best = Split(costs[i], feature, int(middle))
     return best, n_constant
+
+
+# Sums of amounts are exact in any order, so the compiler may take them a vector at a time.
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "nsz"})
+def _add_left(below: np.ndarray, test: int, added: np.ndarray, values: np.ndarray, bin_: int) -> None:
+    for s in range(index(len(added))):
+        total = 0.0
+        for i in range(index(len(values))):
+            total += added[s, i] * (values[i] <= bin_)
+        below[s, test] = total
+
+
+@kernel
+def random_split(
+    bins: np.ndarray,
+    features: np.ndarray,
+    rows: np.ndarray,
+    amounts: Amounts,
+    total: np.ndarray,
+    rule: Rule,
+    n_tests: int,
+) -> Split:
+    """The cheapest of `n_tests` random features, each cut at a random bin within the range of `rows`."""
+    tests, below = np.zeros((2, n_tests), np.int64), np.empty((len(total), n_tests))
+    values, added = np.empty(len(rows), np.uint8), np.zeros((len(total), len(rows)))
+    for i in range(index(len(rows))):
+        for j in range(index(amounts.values.shape[1])):
+            added[amounts.slots[rows[i]] + j, i] = amounts.values[rows[i], j]
+    count, n_usable = 0, len(features)
+    while count < n_tests and n_usable:
+        drawn = int(np.random.random() * n_usable)  # noqa: NPY002
+        feature, lowest, highest = features[drawn], np.uint8(255), np.uint8(0)
+        for i in range(index(len(rows))):
+            values[i] = bins[index(feature), rows[i]]
+        for i in range(index(len(rows))):
+            lowest, highest = min(lowest, values[i]), max(highest, values[i])
+        if lowest == highest:
+            n_usable -= 1
+            features[drawn], features[n_usable] = features[n_usable], feature
+            continue
+        bin_ = int(lowest + np.random.random() * (highest - lowest))  # noqa: NPY002
+        _add_left(below, count, added, values, bin_)
+        tests[0, count], tests[1, count] = feature, bin_
+        count += 1
+    if not count:
+        return Split(np.inf, 0, 0)
+    room = np.empty((4, count))
+    fill_costs(room[0], count, rule, below, total, room[1:])
+    best = room[0].argmin()
+    return Split(room[0, best], tests[0, best], tests[1, best])

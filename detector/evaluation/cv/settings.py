@@ -14,13 +14,14 @@ from detector.errors import InputError
 from detector.features import FEATURES, Hog, WindowFeatures
 
 BASELINE = "linear-svm"
+DEFAULT_LEARNERS = ("adaboost", "boundary-adaboost", "random-forest", "weighted-random-forest")
 
 
 @dataclass(frozen=True)
 class Settings:
     """The options of `detector cv`. With the crops, they fix every figure but the times."""
 
-    learners: tuple[str, ...] = tuple(LEARNERS)
+    learners: tuple[str, ...] = DEFAULT_LEARNERS
     rounds: int = 100
     trees: int = 200
     folds: int = 10

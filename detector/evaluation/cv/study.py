@@ -106,7 +106,8 @@ def _trial(
     if not isinstance(model, TreeClassifier):
         return Trial(model, scores, np.array([np.mean((scores > 0) != truth)]), *seconds)
     errors = [np.mean(predicted != truth) for predicted in model.staged_predict(test)]
-    del model.trees_
+    for bulky in ("trees_", "counts_", "kept_", "waiting_"):
+        vars(model).pop(bulky, None)
     return Trial(model, scores, np.pad(errors, (0, model.n_estimators - len(errors)), "edge"), *seconds)
 
 
