@@ -5,18 +5,16 @@ import os
 from collections.abc import Generator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from detector.detection.detections import Detections
 from detector.detection.model import Model
 from detector.detection.model_file import load_model
 from detector.errors import InputError
 from detector.features.octaves import build_octaves
+from detector.io.frames import Frame
 from detector.io.images import ImageLike, as_image
+from detector.io.sources import find_sources, opened
 from detector.kernels import thread_count
-
-if TYPE_CHECKING:
-    from detector.io.video import Frame
 
 MAX_SEARCHED_PIXELS = 250_000_000  # at the first scale, after any enlarging that `min_height` needs
 
@@ -78,15 +76,13 @@ class Detector:
 
     def stream(
         self, source: str | os.PathLike[str] | int, *, every: int = 1, reconnect: float = 30
-    ) -> Generator[tuple["Frame", Detections], None, None]:
+    ) -> Generator[tuple[Frame, Detections], None, None]:
         """Each frame and its people, from a video, image, folder, glob, URL or camera's number.
 
         One video frame in `every` is searched. A live source gives its newest frame each time, and is tried
         again for `reconnect` seconds if it drops. A damaged file gives what it can, then an InputError.
         """
-        # Imported here, since FFmpeg is slow to load and a still needs none of it.
-        from detector.detection.searching import detected
-        from detector.io.sources import find_sources, opened
+        from detector.detection.searching import detected  # which imports this module
 
         if every < 1:
             raise InputError(f"every must be 1 or more, not {every}")

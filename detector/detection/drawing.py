@@ -75,8 +75,8 @@ class Window:
             cv2.namedWindow(self._TITLE, cv2.WINDOW_NORMAL)
         except cv2.error:
             raise InputError(
-                "--show needs OpenCV's desktop build: "
-                "pip uninstall -y opencv-python-headless && pip install --force-reinstall opencv-python"
+                "--show needs OpenCV's desktop build: pip uninstall -y opencv-python-headless "
+                "&& pip install --force-reinstall --no-deps opencv-python"
             ) from None
 
     def show(self, image: np.ndarray, wait: bool) -> bool:

@@ -4,23 +4,20 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
 from detector.detection.detections import Detections
+from detector.detection.detector import Detector
 from detector.detection.drawing import BLUE, Window, draw_boxes
 from detector.errors import InputError
+from detector.io.frames import Frame
 from detector.io.images import write_image
-from detector.io.movie import MovieWriter
 from detector.io.results import WRITERS, Result
 from detector.io.sources import Footage, Source, opened
-from detector.io.video import Frame
 from detector.parallel import overlapped
-
-if TYPE_CHECKING:
-    from detector.detection.detector import Detector
 
 Region = tuple[int, int, int, int]
 
@@ -61,7 +58,7 @@ class Task(NamedTuple):
 
 
 def detected(
-    detect: "Detector", footage: Footage, region: Region | None, known: Mapping[int, Detections]
+    detect: Detector, footage: Footage, region: Region | None, known: Mapping[int, Detections]
 ) -> Generator[tuple[Frame, Detections], None, None]:
     """Each frame with its people.
 
@@ -80,7 +77,7 @@ def detected(
 
 
 def search(
-    detect: "Detector",
+    detect: Detector,
     task: Task,
     options: RunOptions,
     folder: Path,
@@ -129,11 +126,13 @@ def _saver(
 ) -> Callable[[np.ndarray, float], None]:
     if not footage.rate:
         return lambda image, _: write_image(path, image)
+    from detector.io.movie import MovieWriter  # only now, since FFmpeg is slow to load
+
     path.unlink(missing_ok=True)  # an interrupted run's, to which a worker may still be writing
     return stack.enter_context(MovieWriter(path, footage.rate, footage.pixel_aspect, threads)).write
 
 
-def _detect_within(detect: "Detector", image: np.ndarray, region: Region | None) -> Detections:
+def _detect_within(detect: Detector, image: np.ndarray, region: Region | None) -> Detections:
     """The people in a region of the image, in the whole image's coordinates."""
     if region is None:
         return detect(image)

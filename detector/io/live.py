@@ -5,12 +5,16 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from detector.errors import InputError
-from detector.io.video import Frame, Video
+from detector.io.frames import Frame
+
+if TYPE_CHECKING:
+    from detector.io.video import Video
 
 Connection = Generator[np.ndarray, None, None]
 _RETRY_SECONDS = 0.5
@@ -29,7 +33,7 @@ def camera_images(index: int) -> Connection:
         camera.release()
 
 
-def stream_images(connect: Callable[[], Video]) -> Connection:
+def stream_images(connect: Callable[[], "Video"]) -> Connection:
     with connect() as video:
         yield from (frame.image for frame in video.frames())
 

@@ -29,11 +29,12 @@ class MovieWriter:
         # Without B-frames, every player shows uneven times as they were written.
         options = {"preset": "veryfast", "crf": "22", "bf": "0", "g": "60"}
         self._stream = self._container.add_stream("libx264", rate.limit_denominator(1001), options)
-        self._stream.time_base = self._stream.codec_context.time_base = _TICK
-        self._stream.codec_context.sample_aspect_ratio = pixel_aspect
-        self._stream.codec_context.colorspace = _BT601
-        self._stream.codec_context.thread_count = min(threads, _MAX_THREADS)
-        self._stream.codec_context.thread_type = "FRAME"  # the encoder then works while the caller goes on
+        self._codec = self._stream.codec_context
+        self._stream.time_base = self._codec.time_base = _TICK
+        self._codec.sample_aspect_ratio = pixel_aspect
+        self._codec.colorspace = _BT601
+        self._codec.thread_count = min(threads, _MAX_THREADS)
+        self._codec.thread_type = "FRAME"  # the encoder then works while the caller goes on
         self._converter = av.video.reformatter.VideoReformatter()
         self._last_tick = -1
         self._frame_ticks = round(1 / (rate * _TICK))
@@ -54,9 +55,9 @@ class MovieWriter:
         if height % 2 or width % 2:
             image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
         if self._last_tick < 0:
-            self._stream.height, self._stream.width = image.shape[:2]
+            self._codec.height, self._codec.width = image.shape[:2]
         frame = av.VideoFrame.from_ndarray(image, format="bgr24")
-        frame = self._converter.reformat(frame, self._stream.width, self._stream.height, "yuv420p", threads=1)
+        frame = self._converter.reformat(frame, self._codec.width, self._codec.height, "yuv420p", threads=1)
         frame.pts = self._last_tick = max(round(time / _TICK), self._last_tick + 1)
         frame.time_base = _TICK
         self._encode(frame)

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from detector.boxes import centres, heights, widths
+from detector.io.frames import frame_name
 from detector.io.outputs import GrowingFile, written_atomically
 from detector.io.tables import as_cell, csv_lines
-from detector.io.video import frame_name
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,19 +3,14 @@
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import av
 import numpy as np
 
 from detector.errors import InputError
-from detector.io.images import IMAGE_SUFFIXES
+from detector.io.frames import Frame
 
-VIDEO_SUFFIXES = frozenset(
-    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".asf", ".flv", ".3gp", ".ogv", ".gif"}
-    | {".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".h264", ".264", ".h265", ".hevc", ".mjpg", ".mjpeg", ".dav"}
-)
-MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 _NETWORK_TIMEOUT = 10.0
 # Over UDP, lost packets smear the picture. A short look at the stream keeps a camera's first frames fresh.
 _NETWORK_OPTIONS = {"rtsp_flags": "prefer_tcp", "analyzeduration": "500000"}
@@ -23,19 +18,6 @@ _NETWORK_OPTIONS = {"rtsp_flags": "prefer_tcp", "analyzeduration": "500000"}
 _LENIENT_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 # Containers round the length that they state.
 _LENGTH_SLACK = 0.25
-
-
-class Frame(NamedTuple):
-    """`number` counts from 0, and `time` is in seconds from the first frame. `source` names its origin."""
-
-    image: np.ndarray
-    number: int
-    time: float
-    source: str
-
-
-def frame_name(video: str, number: int) -> str:
-    return f"{video}_{number:06d}"
 
 
 class Video:

@@ -69,14 +69,16 @@ def test_the_first_run_alone_compiles_and_needs_no_vector_instructions(tmp_path,
     assert people and people == run("native")[1]
 
 
-def test_detecting_loads_no_library_that_only_training_needs(tmp_path, sample_clip):
-    loaded = imports("detect", sample_clip, "--every", "99", cwd=tmp_path)
+def test_a_still_loads_no_library_that_it_does_not_need(tmp_path):
+    Image.new("RGB", (200, 200)).save(tmp_path / "a.jpg")
+    loaded = imports("detect", "a.jpg", cwd=tmp_path)
     assert "numba" in loaded and not loaded & {
         "sklearn",
         "matplotlib",
         "skimage",
         "scipy.linalg",
         "distributed",
+        "av",
     }
 
 

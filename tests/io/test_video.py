@@ -15,9 +15,9 @@ UNEVEN_TIMES = [0, 0.04, 0.1, 0.5, 0.533, 1.7]
 def record(path, images, codec="libx264", rate=10, times=None, rotation=0, sound=0, **options):
     with av.open(path, "w", options=options) as file:
         stream = file.add_stream(codec, rate)
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt = {"mjpeg": "yuvj420p", "ffv1": "bgr0"}.get(codec, "yuv420p")
-        stream.bit_rate = 1_000_000
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
+        stream.codec_context.pix_fmt = {"mjpeg": "yuvj420p", "ffv1": "bgr0"}.get(codec, "yuv420p")
+        stream.codec_context.bit_rate = 1_000_000
         if rotation:
             stream.set_display_rotation(rotation)
         if times:
@@ -81,7 +81,10 @@ def test_uneven_times_survive_reading_and_writing(tmp_path, clip_images, name):
         for frame in frames:
             movie.write(frame.image, frame.time)
     with av.open(tmp_path / "out.mp4") as file:
-        assert (file.streams.video[0].codec.name, file.streams.video[0].pix_fmt) == ("h264", "yuv420p")
+        assert (file.streams.video[0].codec_context.name, file.streams.video[0].codec_context.pix_fmt) == (
+            "h264",
+            "yuv420p",
+        )
         assert [frame.time for frame in file.decode()] == pytest.approx(UNEVEN_TIMES)
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from detector.errors import InputError
+from detector.io.frames import MEDIA_SUFFIXES, VIDEO_SUFFIXES
 from detector.io.labels.sheets import Sheet
-from detector.io.video import MEDIA_SUFFIXES, VIDEO_SUFFIXES
 
 _SPLITS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2, "testing": 2}
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from detector.errors import InputError
 from detector.io.files import find_files, is_hidden
+from detector.io.frames import MEDIA_SUFFIXES
 from detector.io.labels import yolo
 from detector.io.labels.formats import LABEL_SUFFIXES, read_sheets
 from detector.io.labels.sheets import Sheet
-from detector.io.video import MEDIA_SUFFIXES
 
 # Where each layout keeps the labels of its image folder.
 _LABEL_FOLDERS = {"images": "labels", "JPEGImages": "Annotations", "image_2": "label_2", "img1": "gt"}

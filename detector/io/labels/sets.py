@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from detector.errors import InputError
+from detector.io.frames import frame_name
 from detector.io.images import IMAGE_SUFFIXES, read_geometry, write_image
 from detector.io.labels.classes import sort_classes
 from detector.io.labels.formats import FORMATS
@@ -18,7 +19,7 @@ from detector.io.labels.pairing import Pairing, Picture, Rank
 from detector.io.labels.placing import place
 from detector.io.labels.search import Found, search
 from detector.io.labels.sheets import Sheet
-from detector.io.video import Video, frame_name
+from detector.io.video import Video
 
 
 class NoLabelsFound(InputError):

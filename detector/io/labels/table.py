@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from detector.errors import InputError
+from detector.io.frames import VIDEO_SUFFIXES
 from detector.io.labels.sheets import (
     MAX_SHARE,
     Box,
@@ -17,7 +18,6 @@ from detector.io.labels.sheets import (
     number,
 )
 from detector.io.tables import read_table
-from detector.io.video import VIDEO_SUFFIXES
 
 _FILE = (
     "source",
