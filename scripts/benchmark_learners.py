@@ -16,12 +16,12 @@ from sklearn import ensemble
 from sklearn.base import BaseEstimator, clone
 
 from detector.ensemble import LEARNERS
-from detector.evaluation.cv.settings import Settings
+from detector.evaluation.cv.settings import DEFAULT_LEARNERS, Settings
 from detector.evaluation.cv.study import Study
 from detector.features import Hog
 from detector.io.crops import read_crops
 
-OURS = {name: learner(random_state=0) for name, learner in LEARNERS.items()}
+OURS = {name: LEARNERS[name](random_state=0) for name in DEFAULT_LEARNERS}
 THEIRS = {
     "adaboost": ensemble.AdaBoostClassifier(n_estimators=100, random_state=0),
     "forest": ensemble.RandomForestClassifier(200, random_state=0),

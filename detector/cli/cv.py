@@ -22,8 +22,10 @@ def cv(
         typer.Option(
             "--learner",
             metavar="NAME",
-            help="adaboost, boundary-adaboost, random-forest or weighted-random-forest. May be repeated, "
-            "or a list with commas. A linear SVM always takes part. [default: all four]",
+            help="adaboost, boundary-adaboost, random-forest, weighted-random-forest, extra-trees, "
+            "random-ferns, online-forest, semi-supervised-forest, or all. May be repeated, or a list with "
+            "commas. A linear SVM always takes part. [default: the first four; the last too, given "
+            "unlabelled/ or --labelled]",
         ),
     ] = None,
     rounds: Annotated[int, typer.Option(metavar="N", min=1, max=_MOST_TREES, help="Of boosting.")] = 100,
@@ -35,6 +37,9 @@ def cv(
     noise: Annotated[
         float, typer.Option(metavar="SHARE", help="Flip this share of the training labels.")
     ] = 0,
+    labelled: Annotated[
+        float, typer.Option(metavar="SHARE", help="Keep only this share of the training labels.")
+    ] = 1,
     band: Annotated[
         str, typer.Option(metavar="HOW", help="Boundary AdaBoost's band: fuzzy, grid, or a fixed width.")
     ] = "fuzzy",
@@ -51,27 +56,29 @@ def cv(
 ) -> None:
     """Compare the learners on crops by cross-validation, and write a report."""
     from detector.evaluation.cv.report import REPORT_FILES, write_report
-    from detector.evaluation.cv.settings import Settings
+    from detector.evaluation.cv.settings import Settings, learners_named
     from detector.evaluation.cv.study import Study
-    from detector.io.crops import read_crops
+    from detector.io.crops import read_crops, read_unlabelled
     from detector.io.outputs import new_run_folder
 
+    unlabelled, problems = read_unlabelled(crops)
     settings = Settings(
-        learners=tuple(" ".join(learners or ()).lower().replace(",", " ").split()) or Settings.learners,
+        learners=learners_named(learners or (), has_unlabelled=len(unlabelled) > 0 or labelled < 1),
         rounds=rounds,
         trees=trees,
         folds=folds,
         features=features.lower(),
         grid=None if grid is None else _parse_grid(grid),
         noise=noise,
+        labelled=labelled,
         band=_parse_band(band),
         leaf_weights=leaf_weights.lower(),
         seed=seed,
     )
     found = read_crops(crops)
-    print_problems(found.problems)
+    print_problems(found.problems + problems)
     with computing(scheduler):
-        study = Study.prepare(found, settings)
+        study = Study.prepare(found, settings, unlabelled)
         folder = new_run_folder(out, "cv", REPORT_FILES)
         trials = study.run(threads=threads, progress=True)
     _print_results(write_report(study, trials, crops, folder))

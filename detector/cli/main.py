@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from detector.cli import cv, data, detect, evaluate, info, train
+from detector.cli import audit, cv, data, detect, evaluate, info, train
 from detector.errors import InputError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -17,9 +17,10 @@ app.command()(cv.cv)
 app.command()(evaluate.evaluate)
 app.command()(info.info)
 
-data_app = typer.Typer(help="Check labelled data, or cut crops from it.")
+data_app = typer.Typer(help="Check labelled data, cut crops from it, or audit crops.")
 data_app.command()(data.check)
 data_app.command()(data.crops)
+data_app.command()(audit.audit)
 app.add_typer(data_app, name="data")
 
 

@@ -44,7 +44,7 @@ class Planted(NamedTuple):
 class Forest(Ensemble):
     """Trees that grow apart from each other, on bootstrap samples unless `bootstrap` is off.
 
-    A test reads one `"feature"`, the difference of a `"pair"` or an `"oblique"` sum of three, as `split` says,
+    A test reads one "feature", the difference of a "pair" or an "oblique" sum of three, as `split` says,
     and compares it with one threshold or `two_thresholds`. All but the plainest tests are columns of
     `projection_`, which `trees_` then reads in place of the features.
 
@@ -97,7 +97,7 @@ class Forest(Ensemble):
         columns = self._projected(X)
         edges = find_edges(columns, self.max_bins)
         bins = to_bins(columns, edges)
-        search = {
+        search: dict[str, Any] = {
             "n_bins": self.max_bins,
             "max_depth": self.max_depth,
             "features_per_node": counted("max_features", self.max_features, len(bins), most=len(bins)),

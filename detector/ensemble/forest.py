@@ -85,7 +85,7 @@ class RandomForestClassifier(TreeClassifier, Forest):
 
 @parameters
 class ExtraTreesClassifier(RandomForestClassifier):
-    """Extremely randomised trees (Geurts et al. 2006): all see every row, and nodes try `n_tests` random cuts."""
+    """Extremely randomised trees (Geurts et al. 2006): no bootstrap, and `n_tests` random cuts a node."""
 
     _: KW_ONLY
     n_tests: Count = "sqrt"

@@ -42,7 +42,7 @@ class OnlineForestClassifier(TreeClassifier):
 
     Each tree takes a row a Poisson(1) number of times, into the running counts of its leaf. The forest keeps
     an even sample of `memory` past rows, and up to as many new ones. A leaf that holds `min_samples_split` of
-    these is split on them as in a random forest, until its tree has `max_leaves`. The posteriors are averaged.
+    these grows on them as in a random forest, until its tree has `max_leaves`. Posteriors are averaged.
     """
 
     n_estimators: int = 200
@@ -96,7 +96,7 @@ class OnlineForestClassifier(TreeClassifier):
         return Rows(X, labels, draws * weights[:, None], self._rng.random(len(X)))
 
     def _learn(self, X: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> flat.Trees:
-        """Trees settle after every `memory` rows. What they grow from fewer is for now, as it would be poor."""
+        """Growth is final only after every `memory` rows, so that small batches cannot fix poor splits."""
         order = self._rng.permutation(len(X))
         for batch in np.split(order, range(self.memory - len(self.waiting_.X), len(X), self.memory)):
             self.waiting_ = self.waiting_.then(self._drawn(X[batch], labels[batch], weights[batch]))
@@ -137,7 +137,7 @@ class OnlineForestClassifier(TreeClassifier):
 
 
 def _grafted(tree: flat.Trees, leaves: np.ndarray, grown: Grown, edges: np.ndarray) -> flat.Trees:
-    """`tree` with root k of `grown` in the place of `leaves[k]`. The running counts of that leaf stay with it."""
+    """`tree` with root k of `grown` in the place of `leaves[k]`. That node keeps its running counts."""
     n_roots = len(leaves)
 
     def merged(old: np.ndarray, new: np.ndarray) -> np.ndarray:

@@ -38,22 +38,35 @@ def read_crops(folder: Path) -> Crops:
     if not is_crop_folder(folder):
         raise InputError(f"{folder}: not a crop folder, which holds pos/ and neg/")
     sides = {label: _child(folder, name) for label, name in ((True, "pos"), (False, "neg"))}
-    files = [(path, label) for label, side in sides.items() if side.is_dir() for path in find_images(side)]
+    files = {path: label for label, side in sides.items() if side.is_dir() for path in find_images(side)}
+    images, paths, problems = _read_usable(list(files))
+    if not paths:
+        raise InputError(problems[0] if problems else f"{folder}: no images in pos/ or neg/")
+    groups = _read_groups(folder, paths, problems)
+    return Crops(images, np.array([files[path] for path in paths]), paths, groups, problems)
+
+
+def read_unlabelled(folder: Path) -> tuple[np.ndarray, list[str]]:
+    """The crops of `unlabelled/`, in either spelling, beside `pos/` and `neg/`; and their problems."""
+    sides = [_child(Path(folder), name) for name in ("unlabelled", "unlabeled")]
+    images, _, problems = _read_usable(
+        [path for side in sides if side.is_dir() for path in find_images(side)]
+    )
+    return images, problems
+
+
+def _read_usable(files: list[Path]) -> tuple[np.ndarray, list[Path], list[str]]:
     images = np.empty((len(files), CROP_HEIGHT, CROP_WIDTH, 3), np.uint8)
     paths: list[Path] = []
-    labels, problems = [], []
-    for path, label in files:
+    problems = []
+    for path in files:
         try:
             images[len(paths)] = _read_crop(path)
         except InputError as error:
             problems.append(str(error))
         else:
             paths.append(path)
-            labels.append(label)
-    if not paths:
-        raise InputError(problems[0] if problems else f"{folder}: no images in pos/ or neg/")
-    groups = _read_groups(folder, paths, problems)
-    return Crops(images[: len(paths)], np.array(labels), paths, groups, problems)
+    return images[: len(paths)], paths, problems
 
 
 def _child(folder: Path, name: str) -> Path:

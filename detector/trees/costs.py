@@ -46,7 +46,7 @@ def gaussians(mean_moments: np.ndarray, d: int) -> tuple[np.ndarray, np.ndarray]
 
 @kernel
 def _spread(sums: np.ndarray, d: int, factor: np.ndarray) -> float:
-    """Weight × entropy, up to a constant: of a Gaussian in `d` dimensions if any, plus that of the classes."""
+    """Weight × entropy, up to a constant: a Gaussian's in `d` dimensions if any, plus the classes'."""
     spread, at = 0.0, 1 + d if d else 0
     for i in range(d):  # Cholesky's factor of the covariance, whose diagonal multiplies to √|Λ|
         for j in range(i + 1):

@@ -139,7 +139,7 @@ def grow(
     `Cost.GAUSSIAN`. These two keep `least_weight` in every leaf, and the latter adds the entropy of any
     (rows, classes) `shares`. A node tries `n_tests` random cuts or, if 0, all cuts of `features_per_node`.
 
-    With `roots`, a number from 0 for each row, several trees grow: tree k from node k, on the rows of that number.
+    `roots` numbers the rows from 0 to grow several trees: tree k from node k, on the rows numbered k.
     """
     rows, dimensions = np.flatnonzero(weights > 0).astype(np.uint32), 0
     bounds = np.array([0, len(rows)])

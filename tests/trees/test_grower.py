@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import entropy
 from sklearn.tree import DecisionTreeRegressor
 
 from detector.trees.grower import Cost, grow, leaves_of
@@ -16,6 +17,8 @@ def plain_cost(cost, left, right):
         return np.sqrt(left.prod()) + np.sqrt(right.prod())
     if cost == Cost.GINI:
         return sum(side.sum() * (1 - ((side / side.sum()) ** 2).sum()) for side in (left, right))
+    if cost == Cost.ENTROPY:
+        return sum(side.sum() * entropy(side) for side in (left, right))
     return sum(-(side[1:] ** 2).sum() / side[0] for side in (left, right))
 
 
@@ -35,6 +38,7 @@ def rows_by_node(grown, bins):
         (Cost.EXPONENTIAL, 2),
         (Cost.GINI, 2),
         (Cost.GINI, 4),
+        (Cost.ENTROPY, 3),
         (Cost.SQUARED, 2),
         (Cost.SQUARED, 4),
     ],
@@ -102,3 +106,40 @@ def test_a_row_of_tiny_weight_still_counts():
     bins, weights = np.array([[0, 1, 2]], np.uint8), np.array([1, 1, 1e-200])
     grown = grow(bins, np.array([0, 1, 0]), weights, cost=Cost.GINI, n_bins=3)
     assert (grown.left == 0).sum() == 3
+
+
+@pytest.mark.parametrize("n_tests", [0, 2000])
+@given(seed=st.integers(0, 10**6), d=st.integers(1, 3), alpha=st.sampled_from([0, 5]))
+def test_a_gaussian_split_has_the_least_log_determinant_plus_entropy(n_tests, seed, d, alpha):
+    rng = np.random.default_rng(seed)
+    bins, points = rng.integers(0, N_BINS, (3, 80), np.uint8), rng.normal(size=(80, d))
+    shares = alpha * np.eye(2)[rng.integers(2, size=80)] * (rng.random((80, 1)) < 0.3)
+
+    def spread(rows):
+        counts, covariance = shares[rows].sum(axis=0), np.cov(points[rows].T, bias=True) + 1e-4 * np.eye(d)
+        return rows.sum() / 2 * np.linalg.slogdet(covariance)[1] + (
+            counts.any() and counts.sum() * entropy(counts)
+        )
+
+    def cost(feature, bin_):
+        right = bins[feature] > bin_
+        return spread(right) + spread(~right) if 10 <= right.sum() <= 70 else np.inf
+
+    how = {"n_bins": N_BINS, "max_depth": 1, "least_weight": 10, "n_tests": n_tests, "shares": shares}
+    grown = grow(bins, points, np.ones(80), cost=Cost.GAUSSIAN, **how)
+    least = min(cost(*split) for split in np.ndindex(3, N_BINS))
+    assert cost(grown.feature[0], grown.bin[0]) == pytest.approx(least)
+
+
+def test_each_root_grows_the_tree_of_its_own_rows():
+    rng = np.random.default_rng(0)
+    bins, labels, roots = (
+        rng.integers(0, N_BINS, (4, 300), np.uint8),
+        rng.integers(2, size=300),
+        np.arange(300) % 3,
+    )
+    how = {"cost": Cost.GINI, "n_bins": N_BINS, "max_depth": 1}
+    together = grow(bins, labels, np.ones(300), roots=roots, **how)
+    for root in range(3):
+        alone = grow(bins, labels, 1.0 * (roots == root), **how)
+        np.testing.assert_array_equal(together.sums[together.left[root] + np.arange(2)], alone.sums[1:])

@@ -9,15 +9,19 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import roc_curve
 
-from detector.ensemble import LEARNERS, BoundaryAdaBoostClassifier
+from detector.ensemble import BoundaryAdaBoostClassifier
 from detector.ensemble.fuzzy import N_SETS, SET_NAMES, FuzzyTable
-from detector.evaluation.cv.settings import BASELINE
+from detector.evaluation.cv.settings import ALL_LEARNERS, BASELINE
 from detector.evaluation.cv.summary import Record
 from detector.evaluation.pages import COLOURS, new_chart
 from detector.features import Hog, WindowFeatures
 
 # A learner keeps its colour in every chart.
-_COLOUR = dict(zip((*LEARNERS, BASELINE), COLOURS, strict=False))
+_COLOUR = dict(
+    zip(
+        (*ALL_LEARNERS, BASELINE), (*COLOURS[:4], *COLOURS[5:], "#8c510a", "#5e3c99", COLOURS[4]), strict=True
+    )
+)
 
 
 def _add_legend(axes: Axes) -> None:

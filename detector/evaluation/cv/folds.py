@@ -49,6 +49,16 @@ def merged(groups: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     return connected_components(links, directed=False)[1][numbers]
 
 
+def folds_of_copies(images: np.ndarray, folds: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each of `others`, the fold of a crop in `images` that it is a copy of; −1 if there is none."""
+    if not len(others):
+        return np.zeros(0, int)
+    sets = merged(np.arange(len(images) + len(others)), find_copies(np.concatenate([images, others])))
+    fold_of_set = np.full(len(sets), -1)
+    fold_of_set[sets[: len(images)]] = folds
+    return fold_of_set[sets[len(images) :]]
+
+
 def assign_folds(labels: np.ndarray, groups: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
     """Each crop's fold, from 0. Every fold has both classes, in shares as equal as the groups allow."""
     n_groups, side = min((len(set(groups[labels])), "pos"), (len(set(groups[~labels])), "neg"))

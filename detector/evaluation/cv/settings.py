@@ -1,5 +1,6 @@
 """What a cross-validation compares, and on which features."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sklearn.base import BaseEstimator
@@ -7,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from detector.ensemble import LEARNERS
+from detector.ensemble import LEARNERS, SemiSupervisedForestClassifier
 from detector.ensemble.stumps import StumpBooster
 from detector.ensemble.weighted_forest import LEAF_WEIGHTS
 from detector.errors import InputError
@@ -15,6 +16,16 @@ from detector.features import FEATURES, Hog, WindowFeatures
 
 BASELINE = "linear-svm"
 DEFAULT_LEARNERS = ("adaboost", "boundary-adaboost", "random-forest", "weighted-random-forest")
+SEMI_SUPERVISED = "semi-supervised-forest"
+ALL_LEARNERS = {**LEARNERS, SEMI_SUPERVISED: SemiSupervisedForestClassifier}
+
+
+def learners_named(words: Iterable[str], has_unlabelled: bool) -> tuple[str, ...]:
+    """The learners that `--learner` options stand for."""
+    names = tuple(" ".join(words).lower().replace(",", " ").split())
+    if "all" in names:
+        return tuple(ALL_LEARNERS)
+    return names or DEFAULT_LEARNERS + (SEMI_SUPERVISED,) * has_unlabelled
 
 
 @dataclass(frozen=True)
@@ -28,12 +39,13 @@ class Settings:
     features: str = "hog"
     grid: tuple[int, int] | None = None
     noise: float = 0.0
+    labelled: float = 1.0
     band: float | str = "fuzzy"
     leaf_weights: str = "training"
     seed: int = 0
 
     def __post_init__(self) -> None:
-        choices = [("learner", name, (*LEARNERS, BASELINE)) for name in self.learners]
+        choices = [("learner", name, (*ALL_LEARNERS, BASELINE)) for name in self.learners]
         choices += [
             ("features", self.features, (*FEATURES,)),
             ("leaf-weights", self.leaf_weights, LEAF_WEIGHTS),
@@ -43,6 +55,10 @@ class Settings:
                 raise InputError(f"--{option} is one of {', '.join(known)}, not {value!r}")
         if not 0 <= self.noise < 0.5:
             raise InputError(f"--noise is a share from 0 to under 0.5, such as 0.2, not {self.noise:g}")
+        if not 0 < self.labelled <= 1:
+            raise InputError(
+                f"--labelled is a share above 0 and up to 1, such as 0.02, not {self.labelled:g}"
+            )
         if self.band not in ("fuzzy", "grid") and (isinstance(self.band, str) or not 0 <= self.band < 1e30):
             raise InputError(f"--band is fuzzy, grid, or a width of 0 or more, not {self.band!r}")
         if self.grid and self.features != "hog":
@@ -55,8 +71,8 @@ class Settings:
     def estimators(self) -> dict[str, BaseEstimator]:
         """The chosen learners by name, then the baseline."""
         estimators = {}
-        for name in (name for name in LEARNERS if name in self.learners):
-            learner = LEARNERS[name]()
+        for name in (name for name in ALL_LEARNERS if name in self.learners):
+            learner = ALL_LEARNERS[name]()
             options = {
                 "n_estimators": self.rounds if isinstance(learner, StumpBooster) else self.trees,
                 "random_state": self.seed,

@@ -9,8 +9,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from tqdm import tqdm
 
-from detector.ensemble import TreeClassifier
-from detector.evaluation.cv.folds import assign_folds, find_copies, merged
+from detector.ensemble import SemiSupervisedForestClassifier, TreeClassifier
+from detector.ensemble.semi_supervised import UNLABELLED
+from detector.evaluation.cv.folds import assign_folds, find_copies, folds_of_copies, merged
 from detector.evaluation.cv.settings import Settings
 from detector.io.crops import Crops
 from detector.kernels import thread_count
@@ -29,6 +30,14 @@ class Trial(NamedTuple):
     predict_seconds: float
 
 
+class Unlabelled(NamedTuple):
+    """What only the semi-supervised forest learns from."""
+
+    is_hidden: np.ndarray  # for each crop, whether training goes without its label
+    features: np.ndarray  # of further crops, which never had one
+    folds: np.ndarray  # in which each of those has a copy, or −1
+
+
 @dataclass(frozen=True, eq=False)
 class Study:
     """Crops with their features and folds.
@@ -43,20 +52,24 @@ class Study:
     groups: np.ndarray
     folds: np.ndarray
     n_copies: int  # crops that have a duplicate or a mirror image
+    unlabelled: Unlabelled
 
     @classmethod
-    def prepare(cls, crops: Crops, settings: Settings) -> Self:
+    def prepare(cls, crops: Crops, settings: Settings, unlabelled: np.ndarray | None = None) -> Self:
+        """`unlabelled` holds more images like the crops', of unknown class."""
         copies = find_copies(crops.images)
         groups = merged(crops.groups, copies)
         folds = assign_folds(crops.labels, groups, settings.folds, settings.seed)
-        n_crops = len(folds)
-        is_flipped = np.random.default_rng(settings.seed).permutation(n_crops) < round(
-            settings.noise * n_crops
+        rng, extractor = np.random.default_rng(settings.seed), settings.extractor()
+        labels = crops.labels ^ (rng.permutation(len(folds)) < round(settings.noise * len(folds)))
+        further = crops.images[:0] if unlabelled is None else unlabelled
+        extra = Unlabelled(
+            _hidden(2 * folds + labels, settings.labelled, rng),
+            extractor.transform(further),
+            folds_of_copies(crops.images, folds, further),
         )
-        features = settings.extractor().transform(crops.images)
-        return cls(
-            crops, settings, features, crops.labels ^ is_flipped, groups, folds, len(np.unique(copies))
-        )
+        features = extractor.transform(crops.images)
+        return cls(crops, settings, features, labels, groups, folds, len(np.unique(copies)), extra)
 
     def run(
         self,
@@ -71,7 +84,9 @@ class Study:
         with tqdm(
             total=len(jobs), desc="fitting", unit="fit", leave=False, disable=None if progress else True
         ) as bar:
-            work = partial(_trial, self.features, self.training_labels, self.crops.labels, self.folds)
+            work = partial(
+                _trial, self.features, self.training_labels, self.crops.labels, self.folds, self.unlabelled
+            )
             results = in_order(work, [(estimators[name], fold) for name, fold in jobs], thread_count(threads))
             for (name, _), trial in zip(jobs, results, strict=True):
                 trials[name].append(trial)
@@ -86,28 +101,51 @@ class Study:
         return scores
 
 
+def _hidden(strata: np.ndarray, share_kept: float, rng: np.random.Generator) -> np.ndarray:
+    """Which crops lose their label. Each stratum keeps the same share, and at least one."""
+    is_hidden = np.ones(len(strata), bool)
+    for stratum in np.unique(strata):
+        members = rng.permutation(np.flatnonzero(strata == stratum))
+        is_hidden[members[: max(round(share_kept * len(members)), 1)]] = False
+    return is_hidden
+
+
 def _trial(
     features: np.ndarray,
     training_labels: np.ndarray,
     labels: np.ndarray,
     folds: np.ndarray,
+    unlabelled: Unlabelled,
     job: tuple[BaseEstimator, int],
 ) -> Trial:
     """Takes no Study, whose crops would travel to a cluster's workers for nothing."""
     estimator, fold = job
     _warm_up(estimator, features)
     is_test = folds == fold
-    training, test, truth = features[~is_test], features[is_test], labels[is_test]
+    is_taught = ~is_test & ~unlabelled.is_hidden
+    training, taught, test, truth = (
+        features[is_taught],
+        training_labels[is_taught],
+        features[is_test],
+        labels[is_test],
+    )
+    if isinstance(estimator, SemiSupervisedForestClassifier):
+        hidden, further = (
+            features[~is_test & unlabelled.is_hidden],
+            unlabelled.features[unlabelled.folds != fold],
+        )
+        training = np.concatenate([training, hidden, further])
+        taught = np.pad(taught.astype(int), (0, len(training) - len(taught)), constant_values=UNLABELLED)
     started = time.thread_time()
-    model = clone(estimator).fit(training, training_labels[~is_test])
+    model = clone(estimator).fit(training, taught)
     fitted = time.thread_time()
     scores = model.decision_function(test)
     seconds = fitted - started, time.thread_time() - fitted
     if not isinstance(model, TreeClassifier):
         return Trial(model, scores, np.array([np.mean((scores > 0) != truth)]), *seconds)
     errors = [np.mean(predicted != truth) for predicted in model.staged_predict(test)]
-    for bulky in ("trees_", "counts_", "kept_", "waiting_"):
-        vars(model).pop(bulky, None)
+    for bulky in vars(model).keys() & {"trees_", "counts_", "kept_", "waiting_"}:
+        delattr(model, bulky)
     return Trial(model, scores, np.pad(errors, (0, model.n_estimators - len(errors)), "edge"), *seconds)
 
 

@@ -29,6 +29,7 @@ def summarise(study: Study, trials: dict[str, list[Trial]]) -> Record:
         "data": {
             "people": int(labels.sum()),
             "others": int((~labels).sum()),
+            "unlabelled": len(study.unlabelled.folds),
             "groups": len(np.unique(study.groups)),
             "copies": study.n_copies,
             "features": study.features.shape[1],

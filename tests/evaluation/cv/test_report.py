@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+import shutil
 
 import pytest
 from typer.testing import CliRunner
@@ -38,9 +39,30 @@ def test_one_learner_on_channels(crop_folder, tmp_path):
     assert results["data"]["features"] == 1408
 
 
+@pytest.mark.parametrize(("options", "n_learners"), [([], 6), (["--learner=all"], 9)])
+def test_an_unlabelled_folder_brings_in_the_semi_supervised_forest(
+    options, n_learners, crop_folder, tmp_path
+):
+    crops = shutil.copytree(crop_folder, tmp_path / "crops")
+    shutil.copytree(crops / "neg", crops / "Unlabeled")
+    run("cv", crops, "--out", tmp_path / "out", "--folds=2", "--rounds=2", "--trees=3", *options)
+    results = json.loads((tmp_path / "out" / "results.json").read_text())
+    assert "semi-supervised-forest" in results["learners"]
+    assert (len(results["learners"]), results["data"]["unlabelled"]) == (n_learners, 30)
+
+
 @pytest.mark.parametrize(
     "options",
-    ["--learner=svm", "--noise=20", "--noise=nan", "--grid=3", "--band=-1", "--features=sift", "--folds=31"],
+    [
+        "--learner=svm",
+        "--noise=20",
+        "--noise=nan",
+        "--labelled=2",
+        "--grid=3",
+        "--band=-1",
+        "--features=sift",
+        "--folds=31",
+    ],
 )
 def test_a_wrong_option_is_named_before_anything_is_written(options, crop_folder, tmp_path):
     with pytest.raises(InputError, match=options.split("=")[0]):

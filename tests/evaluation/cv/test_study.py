@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.model_selection import PredefinedSplit, cross_validate
 
+from detector.ensemble import TreeClassifier
 from detector.evaluation.cv.settings import Settings
 from detector.evaluation.cv.study import Study
 from detector.evaluation.cv.summary import summarise
@@ -65,3 +66,21 @@ def test_the_conclusion_tells_a_real_lead_from_chance(study):
     assert best.startswith("best has the highest accuracy: 100.0 %")
     assert real == "The lead over poor (43.3 points) is more than chance."
     assert chance == "The lead over close (1.1 points) could be chance."
+
+
+def test_hidden_labels_and_unlabelled_crops_reach_only_the_semi_supervised_forest(study, monkeypatch):
+    images, taught = study.crops.images, []
+    fresh = np.random.default_rng(1).integers(256, size=(2, 128, 64, 3), dtype=np.uint8)
+    further = np.concatenate([fresh, images[study.folds == 0][:1, :, ::-1]])
+    settings = replace(SMALL, learners=("random-forest", "semi-supervised-forest"), labelled=0.2)
+    fit = TreeClassifier.fit
+
+    def watched_fit(model, X, y):
+        if model.n_estimators == SMALL.trees:
+            taught.append([(y == label).sum() for label in (1, 0, -1)])
+        return fit(model, X, y)
+
+    monkeypatch.setattr(TreeClassifier, "fit", watched_fit)
+    Study.prepare(study.crops, settings, further).run(threads=1)
+    # The third unlabelled crop is a copy of one that the first fold tests.
+    assert taught == [[8, 4, 0]] * 3 + [[8, 4, 48 + 2], [8, 4, 48 + 3], [8, 4, 48 + 3]]
