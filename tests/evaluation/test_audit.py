@@ -39,8 +39,8 @@ def test_a_wrong_label_and_its_mirror_image_come_first_and_a_blank_is_odd(images
     assert {row["file"] for row in rows[:2]} == {"neg/0&lt.png", "neg/1&lt.png"}
     assert max(rows, key=lambda row: row["oddness"])["file"] == "neg/2&lt.png"
     assert "Likely wrong labels: 2 of 302" in printed
-    assert "neg/0&amp;lt.png" in page
-    assert "neg/1&amp;lt.png" not in page, "a mirror image is shown again"
+    assert "neg/2&amp;lt.png" in page
+    assert len(re.findall("neg/[01]&", page.split("Unlike the rest")[0])) == 1, "both mirror images are shown"
     assert {source[:11] for source in re.findall(r'src="([^"]*)', page)} == {"data:image/"}
 
 
