@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import joblib
@@ -27,7 +27,11 @@ index: Any = np.uint64
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and release the GIL while running."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = partial(numba.njit, nogil=True, error_model="numpy")
+    try:
+        return cast(Function, compiled(cache=True)(function))
+    except RuntimeError:  # neither the install nor the user's home can be written to
+        return cast(Function, compiled()(function))
 
 
 def inline(function: Function) -> Function:

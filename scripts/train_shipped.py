@@ -13,9 +13,13 @@ from pathlib import Path
 
 from detector.cli.info import print_summary
 from detector.detection.model_file import SHIPPED
-from detector.training import gather, save_model, train
+from detector.training import Data, gather, save_model, train
 
 SETS = ("camvid-train", "inria-train", "mot-train", "prw-train", "tud-train")
+
+
+def training_data(folder: Path) -> Data:
+    return gather([folder / "frames" / name for name in SETS], [folder / "backgrounds"])
 
 
 def main() -> None:
@@ -26,8 +30,7 @@ def main() -> None:
     args = parser.parse_args()
 
     start = time.perf_counter()
-    data = gather([args.data / "frames" / name for name in SETS], [args.data / "backgrounds"])
-    model = train(data, seed=args.seed, progress=True)
+    model = train(training_data(args.data), seed=args.seed, progress=True)
     save_model(model, args.out)
     print_summary(model)
     minutes, peak = (time.perf_counter() - start) / 60, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

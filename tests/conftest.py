@@ -1,6 +1,8 @@
 import os
 from pathlib import Path
 
+import av
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -19,3 +21,10 @@ def public_data():
     if "DETECTOR_DATA" not in os.environ:
         pytest.skip("set DETECTOR_DATA to the folder of public data sets")
     return Path(os.environ["DETECTOR_DATA"])
+
+
+@pytest.fixture(scope="session")
+def clip_frames(sample_clip):
+    """Every fourth frame of the sample clip, BGR."""
+    with av.open(sample_clip) as video:
+        return np.array([frame.to_ndarray(format="bgr24") for frame in video.decode(video=0)][::4])

@@ -32,7 +32,8 @@ def train(
         str,
         typer.Option(
             metavar="NAME",
-            help="real-adaboost, adaboost, boundary-adaboost, random-forest or weighted-random-forest.",
+            help="The scan's: real-adaboost, adaboost, boundary-adaboost, random-forest, "
+            "weighted-random-forest, extra-trees, random-ferns or online-forest.",
         ),
     ] = "real-adaboost",
     features: Annotated[str, typer.Option(metavar="NAME", help="channels or hog.")] = "channels",

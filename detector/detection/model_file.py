@@ -17,7 +17,7 @@ from detector.detection.scan import Scan
 from detector.detection.stage import MOVE_UNITS, Stage
 from detector.errors import InputError
 from detector.features import FEATURES, Channels, Hog
-from detector.features.patches import Patches, View
+from detector.features.patches import FILTER_LIMITS, Filter, Patches, View, as_filters
 from detector.io.outputs import written_atomically
 from detector.trees.flat import Trees
 
@@ -132,11 +132,11 @@ def _stage(settings: dict[str, Any], arrays: dict[str, np.ndarray], name: str) -
             _number(view, "centre", -1, 2),
             _number(view, "plane", 0, 2, int),
             _number(view, "colour", 0, 1, bool),
-            _number(view, "texture", 0, 1, bool),
+            _filters(view["filters"]),
         )
         for view in settings["views"]
     )
-    patches = Patches(_number(settings, "rows", 4, 40, int), _number(settings, "columns", 4, 40, int), views)
+    patches = Patches(_number(settings, "rows", 6, 40, int), _number(settings, "columns", 6, 40, int), views)
     scorer = _trees(arrays, f"{name}.scorer", patches.n_features, outputs=1)
     return Stage(
         patches,
@@ -146,6 +146,12 @@ def _stage(settings: dict[str, Any], arrays: dict[str, np.ndarray], name: str) -
         _number(settings, "carry", 0, 4),
         _number(settings, "max_iou", 0, 1),
     )
+
+
+def _filters(filters: list[Any]) -> tuple[Filter, ...]:
+    taps = np.array(filters, np.int64).reshape(len(filters), 4, 3)
+    _require(len(taps) <= 512 and ((taps >= 0) & (taps < FILTER_LIMITS)).all(), "filters")
+    return as_filters(taps)
 
 
 def _array(arrays: dict[str, np.ndarray], name: str, dtype: type, shape: tuple[int, ...]) -> np.ndarray:

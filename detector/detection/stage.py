@@ -1,19 +1,25 @@
 """A refining stage: cut patches around each box, score it, drop the weak, and move the rest."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from detector.boxes import STANDARD_ASPECT, around, centres, heights, widths
 from detector.detection.suppression import suppress
 from detector.features.octaves import Octaves
-from detector.features.patches import BATCH, Patches
-from detector.kernels import map_on_threads
-from detector.trees.flat import Trees, run_cascade, sum_leaves
+from detector.features.patches import Patches
+from detector.kernels import index, map_on_threads
+from detector.trees.cascade import Cascade, prepare, survivors
+from detector.trees.flat import Trees, sum_leaves
+from detector.trees.vectors import RUN
 
 # A move is (Δx / h, Δy / h, Δ log h, log of the aspect over the standard one), in these units.
 MOVE_UNITS = np.array([0.05, 0.05, 0.1, 0.4])
 _LONGEST_MOVE = 6
+_SHALLOW = 4  # the depth up to which a scorer's trees are run on a whole batch at once
+_LEAST_BATCH = 8  # fewer boxes are not worth another thread
 
 
 def moves_between(boxes: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -40,6 +46,11 @@ class Stage:
     carry: float
     max_iou: float  # boxes that overlap a better one by more are not looked at
 
+    @cached_property
+    def _cascade(self) -> tuple[Cascade, np.ndarray]:
+        offsets = np.arange(self.patches.n_features, dtype=index) * index(RUN)
+        return prepare(self.scorer, self.floors, np.uint8, _SHALLOW), offsets
+
     def __call__(
         self, octaves: Octaves, boxes: np.ndarray, scores: np.ndarray, threads: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -47,14 +58,16 @@ class Stage:
         if not len(distinct):
             return boxes, scores
         boxes, carried = boxes[distinct], (self.carry * scores[distinct]).astype(np.float32)
+        cascade, offsets = self._cascade
+        # Even batches, as many for each thread, so that none waits long for the last.
+        size = math.ceil(len(boxes) / (threads * math.ceil(len(boxes) / (threads * RUN))))
+        size = max(size, _LEAST_BATCH)
 
         def refine(first: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            values, offsets, starts = self.patches.maps(octaves, boxes[first : first + BATCH])
-            sums = carried[first : first + BATCH]
-            alive = run_cascade(self.scorer, self.floors, 0, values, offsets, starts, sums)
-            survivors = first + starts[:alive] // self.patches.spacing
-            return survivors, sums[:alive], sum_leaves(self.mover, values, offsets, starts[:alive])
+            features = self.patches.describe(octaves, boxes[first : first + size]).reshape(-1)
+            kept, sums = survivors(cascade, features, offsets, RUN, carried[None, first : first + size])
+            return first + kept, sums, sum_leaves(self.mover, features, offsets, kept)
 
-        batches = map_on_threads(refine, range(0, len(boxes), BATCH), threads)
-        survivors, sums, moves = map(np.concatenate, zip(*batches, strict=True))
-        return moved(boxes[survivors], moves), sums.astype(np.float64)
+        batches = map_on_threads(refine, range(0, len(boxes), size), threads)
+        kept, sums, moves = map(np.concatenate, zip(*batches, strict=True))
+        return moved(boxes[kept], moves), sums.astype(float)

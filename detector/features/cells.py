@@ -16,8 +16,7 @@ MAX_CELLS = 65_536
 # A constant, so that the compiler can tell planes apart; not a power of two, so that caches can too.
 PLANE = MAX_CELLS + 64 * 33
 GRADIENT_CHANNELS = 9  # six orientations, the normalised and the raw magnitude, and the mean
-TEXTURE_CHANNELS = 8
-COLOUR_CHANNELS = 2
+COLOUR_CHANNELS = 2  # red and blue
 
 _CHUNK = 1024  # cells whose sums stay in the fastest cache
 # Directions about 30° apart are (8, 0), (7, 4), (4, 7), (0, 8), (−4, 7) and (−7, 4). Each is this mix of the
@@ -25,8 +24,6 @@ _CHUNK = 1024  # cells whose sums stay in the fastest cache
 _MIX = np.array([[32, 32], [33, 32], [32, 33]] * 2, np.float32) / np.float32(56)
 _FULL_PROJECTION = 16 * 30  # a cell's six projections add up to about this, for a gradient of 1
 _FLAT = 3.0  # gradients much weaker than this are noise, and normalising does not amplify them
-_TEXTURE_STEP = 2  # grey levels by which a neighbour must be brighter
-_RING = np.array([(-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1)])
 
 
 @inline
@@ -85,7 +82,7 @@ def _sum_projections(sheet: np.ndarray, stride: int, cells: int, sums: np.ndarra
 
 
 @inline
-def _root_as_byte(square: float) -> np.uint8:
+def root_as_byte(square: float) -> np.uint8:
     return np.uint8(np.int32(np.sqrt(min(max(np.float32(square), np.float32(0)), np.float32(255 * 255)))))
 
 
@@ -126,37 +123,13 @@ def gradient_channels(
         for i in range(index(cells)):
             sides = mix[0] * np.float32(sums[before + i]) + mix[1] * np.float32(sums[after + i])
             response = sides - np.float32(sums[own + i])
-            channel[i] = _root_as_byte(response * gain[i] * np.float32(300))
+            channel[i] = root_as_byte(response * gain[i] * np.float32(300))
     normalised, raw, mean = out[6], out[7], out[8]
     for i in range(index(cells)):
-        normalised[i] = _root_as_byte(magnitude[index(shift) + i] * gain[i] * np.float32(20_000))
-        raw[i] = _root_as_byte(magnitude[index(shift) + i] * np.float32(400))
+        normalised[i] = root_as_byte(magnitude[index(shift) + i] * gain[i] * np.float32(20_000))
+        raw[i] = root_as_byte(magnitude[index(shift) + i] * np.float32(400))
     for i in range(index(cells)):
         mean[i] = sums[index(6 * PLANE) + i] >> 4
-
-
-@kernel
-def texture_channels(sheet: np.ndarray, columns: int, out: np.ndarray) -> None:
-    """Fill `out`, (TEXTURE_CHANNELS, cells), with the transitions of local binary patterns.
-
-    Channel k counts a cell's pixels for which just one of neighbours k and k + 1 is brighter. That follows
-    an edge however faint it is.
-    """
-    stride, cells = columns + 1, out.shape[1]
-    for first in range(0, cells, _CHUNK):
-        last = min(first + _CHUNK, cells)
-        for k in range(TEXTURE_CHANNELS):
-            channel = out[k]
-            for i in range(index(first), index(last)):
-                channel[i] = 0
-            for y in range(CELL):
-                for x in range(CELL):
-                    centre = _place(y, x, stride)
-                    one = _place(y + _RING[k, 0], x + _RING[k, 1], stride)
-                    other = _place(y + _RING[k + 1, 0], x + _RING[k + 1, 1], stride)
-                    for i in range(index(first), index(last)):
-                        bar = np.uint8(min(sheet[centre + i], np.uint8(255 - _TEXTURE_STEP)) + _TEXTURE_STEP)
-                        channel[i] += np.uint8((sheet[one + i] >= bar) != (sheet[other + i] >= bar))
 
 
 @kernel
@@ -167,11 +140,3 @@ def colour_channels(octaves: Octaves, corners: np.ndarray, rows: int, columns: i
         coarse[k, 2] *= CELL
     for plane in range(RED, BLUE + 1):
         resample_rows(octaves, plane, coarse, out[plane - RED], (rows + 1) * (columns + 1), rows, columns + 1)
-
-
-@kernel
-def pool_channels(channels: np.ndarray, right: int, down: int, out: np.ndarray) -> None:
-    """Each cell's maximum with the cells `right`, `down` and both further on. Both arrays are flat."""
-    for i in range(index(len(channels) - right - down)):
-        upper = max(channels[i], channels[i + index(right)])
-        out[i] = max(upper, max(channels[i + index(down)], channels[i + index(down + right)]))

@@ -52,11 +52,13 @@ class Channels(WindowFeatures):
         left, top, scale = corner
         corners = np.array([[left - self.step * scale, top - self.step * scale, scale]])
         size = sheet_size(1, rows, columns)
-        out = scratch("channels", (_SHAPE[0], size), np.uint8)
+        out = scratch(
+            "channels", (_SHAPE[0] + 1, size), np.uint8
+        )  # one spare, for a run past the last window
         sheet, sums, floats = workspace()
         cells.fill_sheet(octaves, GREY, corners, rows, columns, sheet)
         cells.gradient_channels(sheet, rows, columns, sums, floats, out[: cells.GRADIENT_CHANNELS])
-        cells.colour_channels(octaves, corners, rows, columns, out[cells.GRADIENT_CHANNELS :])
+        cells.colour_channels(octaves, corners, rows, columns, out[cells.GRADIENT_CHANNELS : -1])
         return Maps(out.reshape(-1), _offsets(size, columns + 1), columns + 1)
 
     def transform(self, crops: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from detector.errors import InputError
 from detector.features.octaves import GREY, Octaves, build_octaves, resample_rows
 from detector.features.window import CROP_SHAPE, Maps, WindowFeatures, as_bgr_crops
 from detector.kernels import index, kernel, scratch
+from detector.trees.vectors import RUN
 
 ORIENTATIONS = 8
 _TAN_22_5 = np.float32(np.tan(np.pi / 8))
@@ -55,15 +56,15 @@ class Hog(WindowFeatures):
         for row, crop in zip(features, crops, strict=True):
             grey[1:-1, 1:-1] = build_octaves(crop).pixels[GREY, : crop.size // 3].reshape(CROP_SHAPE)
             grey[0], grey[-1], grey[:, 0], grey[:, -1] = grey[2], grey[-3], grey[:, 2], grey[:, -3]
-            row[:] = self._describe(grey, 1, 1)
+            row[:] = self._describe(grey, 1, 1)[:-RUN]
         return features
 
     def _describe(self, grey: np.ndarray, rows: int, columns: int) -> np.ndarray:
         cell = CROP_SHAPE[0] // self.grid[0], CROP_SHAPE[1] // self.grid[1]
         integral = scratch("hog integral", (len(grey) - 1, grey.shape[1] - 1, ORIENTATIONS), np.uint32)
-        maps = scratch("hog maps", (*self.shape, rows, columns), np.float32)
-        _hog_maps(grey, *cell, self.step, integral, maps)
-        return maps.reshape(-1)
+        maps = scratch("hog maps", (self.n_features * rows * columns + RUN,), np.float32)
+        _hog_maps(grey, *cell, self.step, integral, maps[:-RUN].reshape(*self.shape, rows, columns))
+        return maps
 
 
 @kernel

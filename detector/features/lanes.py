@@ -11,7 +11,9 @@ from numba.extending import intrinsic
 def _keeping_width(instruction: str) -> Any:
     def operation(typing_context: Any, first: Any, second: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-            return getattr(builder, instruction)(operands[0], context.cast(builder, operands[1], second, first))
+            return getattr(builder, instruction)(
+                operands[0], context.cast(builder, operands[1], second, first)
+            )
 
         return first(first, second), emit
 

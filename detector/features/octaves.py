@@ -43,7 +43,9 @@ def _split_colours(bgr: np.ndarray, grey: np.ndarray, red: np.ndarray, blue: np.
     """Grey is exactly OpenCV's. Red and blue are half their difference from it, about 128."""
     for i in range(index(len(bgr) // 3)):
         b, g, r = bgr[index(3) * i], bgr[index(3) * i + index(1)], bgr[index(3) * i + index(2)]
-        mixed = add(add(multiply(np.int32(3735), b), multiply(np.int32(19235), g)), multiply(np.int32(9798), r))
+        mixed = add(
+            add(multiply(np.int32(3735), b), multiply(np.int32(19235), g)), multiply(np.int32(9798), r)
+        )
         y = shift_right(add(mixed, 16384), 15)
         grey[i] = y
         red[i] = shift_right(subtract(add(np.int16(256), r), y), 1)

@@ -34,6 +34,10 @@ class WindowFeatures(ABC):
         return self.window_height * 100 / 128
 
     @property
+    def window_middle(self) -> tuple[float, float]:
+        return self.window_height / 4, self.window_height / 2
+
+    @property
     @abstractmethod
     def shape(self) -> tuple[int, int, int]:
         """How a window's features are arranged."""
@@ -61,7 +65,7 @@ class WindowFeatures(ABC):
     def corners(self, boxes: np.ndarray) -> np.ndarray:
         """(n, 3) corners of the windows around people's boxes."""
         scale = heights(boxes)[:, None] / self.person_height
-        return np.hstack([centres(boxes) - scale * (self.window_height / 4, self.window_height / 2), scale])
+        return np.hstack([centres(boxes) - scale * self.window_middle, scale])
 
     def cut(self, octaves: Octaves, boxes: np.ndarray) -> np.ndarray:
         """(n, n_features) of the window around each box, exactly as a scan would see it."""

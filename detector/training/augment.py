@@ -17,6 +17,8 @@ def augmented(scene: Scene, rng: np.random.Generator) -> Scene:
     image, boxes = scene.read(), np.vstack([scene.people, scene.ignored])
     if scene.kind != Kind.CROP:
         image, boxes = _resized(image, boxes, _draw_scale(scene, rng), rng)
+        if rng.random() < 0.4:
+            image, boxes = _tilted(image, boxes, rng)
         if len(scene.people) and rng.random() < 0.3:
             image, boxes = _trimmed(image, boxes, rng)
     height, width = image.shape[:2]
@@ -69,6 +71,15 @@ def _part(
     return image[y : y + size[1], x : x + size[0]], boxes - (x, y, x, y)
 
 
+def _tilted(image: np.ndarray, boxes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The image sheared along both axes by a few degrees: a camera that is not level, or looks down."""
+    size = image.shape[1::-1]
+    shear = np.eye(2) + np.eye(2)[::-1] * rng.uniform(-1, 1, 2) * (0.15, 0.1)
+    shift = (np.eye(2) - shear) @ size / 2
+    image = cv2.warpAffine(image, np.c_[shear, shift], size, borderMode=cv2.BORDER_REPLICATE)
+    return image, around(centres(boxes) @ shear.T + shift, heights(boxes), widths(boxes) / heights(boxes))
+
+
 def _trimmed(image: np.ndarray, boxes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The image with up to a quarter off each side, so that some people are cut by its edge."""
     height, width = image.shape[:2]
@@ -83,7 +94,8 @@ def _rephotographed(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     saturation = 0 if rng.random() < 0.12 else _log_uniform(0.6, 1.5, rng)
     to_grey = np.tile((0.114, 0.587, 0.299), (3, 1))
     cast = np.exp(rng.normal(0, 0.05 if saturation else 0, (3, 1)))
-    image = cv2.transform(image, cast * (to_grey + saturation * (np.eye(3) - to_grey)))
+    hues = np.eye(3)[rng.permutation(3)] if rng.random() < 0.15 else np.eye(3)
+    image = cv2.transform(image, cast * (to_grey + saturation * (np.eye(3) - to_grey) @ hues))
 
     contrast = _log_uniform(0.25, 0.7, rng) if rng.random() < 0.2 else _log_uniform(0.75, 1.25, rng)
     black = (1 - contrast) * rng.uniform(0, 0.7)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize
 
 from detector.detection.model import Model
 from detector.evaluation.matching import FALSE_ALARM, HIT, Matches, curve, log_average_miss_rate, match
@@ -75,11 +75,13 @@ def _with_confidence(model: Model, right: np.ndarray, wrong: np.ndarray) -> Mode
     if not len(right) or not len(wrong) or not scores.std():
         return model
     targets = np.repeat([(len(right) + 1) / (len(right) + 2), 1 / (len(wrong) + 2)], [len(right), len(wrong)])
-    standard = (scores - scores.mean())[:, None] / scores.std()
-    fit = LogisticRegression(C=1e4).fit(
-        np.r_[standard, standard], np.repeat([1, 0], len(scores)), np.r_[targets, 1 - targets]
-    )
-    slope = (
-        max(fit.coef_.item(), 0.1) / scores.std()
-    )  # confidence rises with the score, whatever the data say
-    return replace(model, slope=float(slope), intercept=float(fit.intercept_.item() - slope * scores.mean()))
+    standard = (scores - scores.mean()) / scores.std()
+
+    def log_loss(line: np.ndarray) -> float:
+        log_odds = line[0] * standard + line[1]
+        return float(np.mean(np.logaddexp(0, log_odds) - targets * log_odds))
+
+    # The bound keeps confidence rising with the score, whatever the data say.
+    slope, intercept = minimize(log_loss, [1.0, 0.0], bounds=[(0.1, None), (None, None)]).x
+    slope /= scores.std()
+    return replace(model, slope=float(slope), intercept=float(intercept - slope * scores.mean()))

@@ -27,4 +27,5 @@ def set_floors(traces: Iterable[np.ndarray], keep: float, n_trees: int) -> np.nd
     floors = np.quantile(people, 1 - keep, axis=0, method="lower")
     if len(people) < _ENOUGH:
         floors = np.minimum(floors, people.mean(axis=0) - _MARGIN * people.std(axis=0))
-    return (floors - 1e-3).astype(np.float32)  # sums of votes tie, and a tie must pass
+    # However easy these people are, a window that the trees so far take for a person goes on.
+    return (np.minimum(floors, 0) - 1e-3).astype(np.float32)  # sums of votes tie, and a tie must pass

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from detector.features.octaves import RED
-from detector.features.patches import Patches, View
+from detector.features.octaves import BLUE, RED
+from detector.features.patches import Patches, View, random_filters
 
 OWN_LEARNER = "real-adaboost"
 MIN_HEIGHT = 50  # of the people that training searches for
@@ -11,17 +11,19 @@ MIN_HEIGHT = 50  # of the people that training searches for
 
 @dataclass(frozen=True)
 class ScanRecipe:
-    trees: tuple[int, ...] = (32, 128, 256, 512)  # after each round of mining
+    trees: tuple[int, ...] = (32, 128, 256, 640)  # after each round of mining
     other_learners_trees: tuple[int, ...] = (25, 100, 200)
     images: int = 2000  # searched in each round
     positives: int = 9000  # added in each round, roughly
     negatives: int = 24_000  # added in each round, at most
-    negative_iou: float = 0.35
+    negative_iou: float = 0.45
+    dense_trees: int = 256  # of depth 2, which come first
+    dense_learning_rate: float = 0.4
     depth: int = 3
     learning_rate: float = 0.25
     n_tests: int = 512
-    scales_per_octave: int = 5
-    keep: float = 0.98  # share of held-back people that the cascade lets through
+    scales_per_octave: int = 4
+    keep: float = 0.97  # share of held-back people that the cascade lets through
 
 
 @dataclass(frozen=True)
@@ -41,24 +43,24 @@ class StageRecipe:
     mover_learning_rate: float
     depth: int = 4
     mover_depth: int = 5
-    n_tests: int = 256
+    n_tests: int = 160
     positive_iou: float = 0.65
     negative_iou: float = 0.45
 
 
 PRUNE = StageRecipe(
     "prune",
-    Patches(20, 10, (View(64, colour=True),)),
-    max_iou=0.55,
+    Patches(20, 10, (View(64, colour=True, filters=random_filters(48, 0)),)),
+    max_iou=0.5,
     carry=0.5,
-    keep=0.97,
-    images=8000,
-    per_image=20,
+    keep=0.985,
+    images=7000,
+    per_image=24,
     rows=150_000,
-    trees=512,
-    learning_rate=0.2,
+    trees=1536,
+    learning_rate=0.15,
     mover_rows=40_000,
-    mover_trees=192,
+    mover_trees=128,
     mover_learning_rate=0.2,
 )
 DECIDE = StageRecipe(
@@ -67,20 +69,22 @@ DECIDE = StageRecipe(
         24,
         12,
         (
-            View(76, colour=True, texture=True),
+            View(76, colour=True, filters=random_filters(48, 1)),
             View(76, plane=RED),
-            View(140, centre=0.25),
-            View(42, colour=True),
+            View(76, plane=BLUE),
+            View(140, centre=0.25, colour=True, filters=random_filters(48, 2)),
+            View(140, centre=0.75, filters=random_filters(48, 3)),
+            View(38, colour=True, filters=random_filters(48, 4)),
         ),
     ),
     max_iou=0.7,
-    carry=0.3,
-    keep=0.97,
+    carry=0.25,
+    keep=0.998,
     images=20_000,
     per_image=12,
-    rows=160_000,
-    trees=2048,
-    learning_rate=0.1,
+    rows=240_000,
+    trees=6144,
+    learning_rate=0.08,
     mover_rows=40_000,
     mover_trees=256,
     mover_learning_rate=0.15,

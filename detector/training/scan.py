@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from detector.boxes import around
-from detector.detection.scan import MAX_DENSE_TREES, Scan
+from detector.detection.scan import SHALLOW, Scan
 from detector.detection.suppression import suppress
 from detector.ensemble import LEARNERS
 from detector.ensemble.real_adaboost import RealAdaBoostClassifier
@@ -108,8 +108,14 @@ class ScanTrainer:
                 on_progress=bar.update,
             )
             # The first trees see every window, so they are shallow and chosen with the most care.
-            n_dense = min(n_trees, MAX_DENSE_TREES)
-            dense = boost(n_dense, max_depth=2, learning_rate=0.5, n_tests=2048, random_state=run.seed())
+            n_dense = min(n_trees, recipe.dense_trees)
+            dense = boost(
+                n_dense,
+                max_depth=SHALLOW,
+                learning_rate=recipe.dense_learning_rate,
+                n_tests=2048,
+                random_state=run.seed(),
+            )
             trees = dense.fit(X, y).trees_
             if n_trees == n_dense:
                 return trees

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
@@ -18,42 +18,14 @@ from detector.training.labelling import is_background, nearest_people
 from detector.training.recipe import MIN_HEIGHT, StageRecipe
 from detector.training.run import Run
 from detector.training.scenes import Kind, Scene, of_kind
+from detector.training.store import Examples, Store
 from detector.trees import flat
 from detector.trees.differences import Search
 
 _MAX_PASSES = 24  # over a small set
+_LENIENCE = 0.7
 _MOVABLE_IOU = 0.45
-
-
-class Examples(NamedTuple):
-    features: np.ndarray  # (n, features) uint8
-    targets: np.ndarray
-
-
-class Store:
-    """Examples stored by column, as the grower reads them, in memory that is never doubled."""
-
-    def __init__(self, capacity: int, n_features: int) -> None:
-        self._columns = np.empty((n_features, capacity), np.uint8)
-        self._targets: list[np.ndarray] = []
-        self._count = 0
-
-    @property
-    def is_full(self) -> bool:
-        return self._count == self._columns.shape[1]
-
-    def add(self, examples: Examples) -> None:
-        room = self._columns[:, self._count : self._count + len(examples.targets)]
-        room[:] = examples.features[: room.shape[1]].T
-        self._targets.append(examples.targets[: room.shape[1]])
-        self._count += room.shape[1]
-
-    def close(self) -> Examples:
-        packed = self._columns.reshape(-1)[: len(self._columns) * self._count].reshape(len(self._columns), -1)
-        if not self.is_full:
-            for source, target in zip(self._columns, packed, strict=True):
-                target[:] = source[: self._count]
-        return Examples(packed.T, np.concatenate(self._targets))
+_ROWS_A_TREE = 20_000
 
 
 @dataclass(frozen=True)
@@ -80,13 +52,19 @@ class StageTrainer:
         for found in run.visit(f"{recipe.name}: sampling", scenes, self._sample):
             for store, examples in zip(stores, found, strict=True):
                 store.add(examples)
-            if stores[0].is_full:
+            if not stores[0].room:
                 break
         return stores[0].close(), stores[1].close()
 
+    @cached_property
+    def _lenient(self) -> Model:
+        """The earlier stages, letting more through: they know the training scenes too well to err in them."""
+        stages = tuple(replace(stage, floors=stage.floors - _LENIENCE) for stage in self.earlier.stages)
+        return replace(self.earlier, stages=stages)
+
     def _sample(self, scene: Scene, octaves: Octaves, rng: np.random.Generator) -> tuple[Examples, Examples]:
         recipe = self.recipe
-        proposed, _ = _inputs(self.earlier, octaves, recipe.max_iou)
+        proposed, _ = _inputs(self._lenient, octaves, recipe.max_iou)
         # People whom the earlier stages miss, and near misses, still have something to teach.
         boxes = np.vstack([jittered(scene.people, 0.04, 0.12, rng), proposed])
         person, overlap = nearest_people(boxes, scene)
@@ -110,6 +88,7 @@ class StageTrainer:
                 max_depth=recipe.depth,
                 learning_rate=recipe.learning_rate,
                 n_tests=recipe.n_tests,
+                max_rows=_ROWS_A_TREE,
                 families=recipe.patches.families,
                 n_jobs=run.threads,
                 random_state=run.seed(),
@@ -122,7 +101,7 @@ class StageTrainer:
         with run.bar(f"{recipe.name}: learning to move", recipe.mover_trees, "trees") as bar:
             return boost_regression(
                 *examples,
-                Search(recipe.mover_depth, recipe.n_tests, 10_000, recipe.patches.families),
+                Search(recipe.mover_depth, recipe.n_tests, _ROWS_A_TREE, recipe.patches.families),
                 n_trees=recipe.mover_trees,
                 learning_rate=recipe.mover_learning_rate,
                 rng=run.rng.spawn(1)[0],

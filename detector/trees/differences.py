@@ -13,6 +13,7 @@ from detector.trees.flat import Trees, apply, tree
 from detector.trees.grower import Cost, grow
 
 N_BINS = 64
+_PAIR_SHARE = 0.5
 _SPREAD = 3.0  # standard deviations either side of the mean that the bins cover
 
 
@@ -24,7 +25,6 @@ class Search:
     n_tests: int
     max_rows: int
     families: np.ndarray | None = None  # sorted, one for each feature; pairs are drawn within a family
-    pair_share: float = 0.7
 
     def grow(
         self,
@@ -61,9 +61,7 @@ class Search:
         first, last = (
             np.searchsorted(self.families, self.families[feature], side) for side in ("left", "right")
         )
-        return feature, np.where(
-            rng.random(len(feature)) < self.pair_share, rng.integers(first, last), feature
-        )
+        return feature, np.where(rng.random(len(feature)) < _PAIR_SHARE, rng.integers(first, last), feature)
 
 
 @kernel

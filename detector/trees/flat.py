@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detector.kernels import index, inline, kernel
+from detector.kernels import index, kernel
 
 TREES_A_STEP = 8
 _BLOCK = 128  # samples whose features stay in cache while every tree reads them
@@ -64,7 +64,7 @@ def as_maps(X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The maps, offsets and starts that read a matrix in place, whether stored by row or by column."""
     if not X.flags.forc:
         X = np.ascontiguousarray(X)
-    row_step, column_step = (stride // X.itemsize for stride in X.strides)
+    row_step, column_step = (X.shape[1], 1) if X.flags.c_contiguous else (1, len(X))
     offsets = np.arange(X.shape[1], dtype=index) * index(column_step)
     return X.ravel("K"), offsets, np.arange(len(X), dtype=index) * index(row_step)
 
@@ -84,8 +84,8 @@ def running_sums(trees: Trees, X: np.ndarray) -> np.ndarray:
     return trees.value[apply(trees, X)].cumsum(axis=0)
 
 
-@inline
-def _descend(
+@kernel
+def descend(
     trees: Trees,
     roots: np.ndarray,
     maps: np.ndarray,
@@ -123,7 +123,7 @@ def find_leaves(trees: Trees, maps: np.ndarray, offsets: np.ndarray, starts: np.
         block = starts[first : first + _BLOCK]
         for first_tree in range(0, len(trees.roots), TREES_A_STEP):
             roots = trees.roots[first_tree : first_tree + TREES_A_STEP]
-            _descend(trees, roots, maps, offsets, block, nodes)
+            descend(trees, roots, maps, offsets, block, nodes)
             for t in range(len(roots)):
                 for i in range(index(len(block))):
                     leaves[first_tree + t, index(first) + i] = nodes[t, i]
@@ -140,34 +140,3 @@ def sum_leaves(trees: Trees, maps: np.ndarray, offsets: np.ndarray, starts: np.n
                 for i in range(index(leaves.shape[1])):
                     sums[index(first) + i, output] += trees.value[leaves[t, i], output]
     return sums
-
-
-@kernel
-def run_cascade(
-    trees: Trees,
-    floors: np.ndarray,
-    first_tree: int,
-    maps: np.ndarray,
-    offsets: np.ndarray,
-    starts: np.ndarray,
-    scores: np.ndarray,
-) -> int:
-    """Add trees to `scores`. After every TREES_A_STEP, and the last, drop samples under that tree's floor.
-
-    Survivors move to the front of `starts` and `scores`, in order. Returns their number.
-    """
-    alive, nodes = len(starts), np.empty((TREES_A_STEP, len(starts)), np.uint32)
-    for first in range(first_tree, len(trees.roots), TREES_A_STEP):
-        roots = trees.roots[first : first + TREES_A_STEP]
-        _descend(trees, roots, maps, offsets, starts[:alive], nodes)
-        kept = 0
-        for i in range(index(alive)):
-            score = scores[i]
-            for t in range(len(roots)):
-                score += trees.value[nodes[t, i], 0]
-            starts[kept], scores[kept] = starts[i], score
-            kept += score >= floors[first + len(roots) - 1]
-        alive = kept
-        if not alive:
-            break
-    return alive

@@ -3,6 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detector.trees import batches, flat
+from detector.trees.cascade import prepare, survivors
+from detector.trees.vectors import RUN
 
 N_FEATURES = 5
 
@@ -50,15 +52,15 @@ def test_sums_are_those_of_a_plain_walk(case):
     np.testing.assert_array_equal(batches.predict(trees, X), flat.predict(trees, X))
 
 
-@given(cases(), st.floats(-4, 1))
-def test_the_cascade_keeps_the_rows_that_pass_each_floor(case, floor):
+@given(cases(), st.floats(-4, 1), st.sampled_from([2, 4]))
+def test_the_cascade_keeps_the_rows_that_pass_each_floor(case, floor, shallow):
     trees, X, values = case
     floors = np.linspace(floor - 1, floor, len(values), dtype=np.float32)
     sums = values[..., 0].cumsum(axis=0)
     checked = [*range(flat.TREES_A_STEP - 1, len(sums), flat.TREES_A_STEP), -1]
     passes = (sums >= floors[:, None])[checked].all(axis=0)
-    maps, offsets, starts = flat.as_maps(X)
-    survivors, scores = starts.copy(), np.zeros(len(X), np.float32)
-    alive = flat.run_cascade(trees, floors, 0, maps, offsets, survivors, scores)
-    np.testing.assert_array_equal(survivors[:alive], starts[passes])
-    np.testing.assert_allclose(scores[:alive], sums[-1, passes], atol=1e-5)
+    maps, offsets = np.pad(X.T.ravel(), (0, RUN)), np.arange(X.shape[1], dtype=np.uint64) * len(X)
+    cascade = prepare(trees, floors, X.dtype, shallow)
+    kept, scores = survivors(cascade, maps, offsets, len(X), np.zeros((1, len(X)), np.float32))
+    np.testing.assert_array_equal(kept, np.flatnonzero(passes))
+    np.testing.assert_allclose(scores, sums[-1, passes], atol=1e-5)

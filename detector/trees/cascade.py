@@ -1,0 +1,110 @@
+"""The one scan: any ensemble over a grid of samples, with early rejection."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from detector.kernels import index, kernel, scratch
+from detector.trees.flat import TREES_A_STEP, Trees, descend
+from detector.trees.vectors import RUN, add_tree, reject_under
+
+_REJECTED = np.float32(-np.inf)
+
+
+class Cascade(NamedTuple):
+    """Trees, and a floor for each. After every TREES_A_STEP, and the last, a sum under its floor is rejected.
+
+    The leading shallow trees are also kept complete, as `add_tree` takes them, to run on many samples at
+    once. The others are walked for each survivor.
+    """
+
+    trees: Trees
+    floors: np.ndarray
+    tests: np.ndarray
+    thresholds: np.ndarray
+    leaves: np.ndarray
+
+
+def prepare(trees: Trees, floors: np.ndarray, dtype: type, depth: int) -> Cascade:
+    """A cascade for maps of `dtype`, in which trees of at most `depth` count as shallow."""
+    levels = [trees.roots[:, None]]
+    for _ in range(depth):  # a leaf stands in for both its children
+        nodes, left = levels[-1], trees.left[levels[-1]]
+        children = np.dstack([np.where(left, left, nodes), np.where(left, left + 1, nodes)])
+        levels.append(children.reshape(len(nodes), -1))
+    count = int(np.cumprod(~trees.left[levels[-1]].any(axis=1)).sum())
+    count -= count % TREES_A_STEP if count < len(trees.roots) else 0
+    splits = np.hstack(levels[:-1])[:count]
+    thresholds = trees.threshold[splits]
+    if dtype == np.uint8:
+        thresholds = np.floor(thresholds.clip(-256, 256)).astype(np.int16)
+    leaves = trees.value[levels[-1][:count]].reshape(count, *[2] * depth)
+    return Cascade(trees, floors, np.dstack([trees.feature[splits], trees.minus[splits]]), thresholds, leaves)
+
+
+def survivors(
+    cascade: Cascade, maps: np.ndarray, offsets: np.ndarray, stride: int, first_scores: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The starts, in order, and the scores of the samples that get through.
+
+    The sample in row r and column c of `first_scores` starts at `r * stride + c`. The maps must be readable
+    for RUN starts past the last.
+    """
+    scores = scratch("cascade scores", (len(first_scores) * stride + RUN,), np.float32)
+    starts = scratch("cascade starts", scores.shape, index)
+    return _survivors(cascade, maps, offsets, stride, first_scores, starts, scores)
+
+
+@kernel
+def _survivors(
+    cascade: Cascade,
+    maps: np.ndarray,
+    offsets: np.ndarray,
+    stride: int,
+    first_scores: np.ndarray,
+    starts: np.ndarray,
+    scores: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    trees, floors, tests, thresholds, leaves = cascade
+    # The rows are scanned as one line, in which the few starts between two rows are rejected from the outset.
+    rows, columns = first_scores.shape
+    scores[:] = _REJECTED
+    for row in range(rows):
+        for column in range(index(columns)):
+            scores[index(row * stride) + column] = first_scores[row, column]
+    alive = ((rows - 1) * stride + columns + RUN - 1) // RUN
+    runs = np.empty(alive, index)
+    for k in range(alive):
+        runs[k] = k * RUN
+
+    for first_tree in range(0, len(leaves), TREES_A_STEP):
+        end, kept, live_runs = min(first_tree + TREES_A_STEP, len(leaves)), 0, runs[:alive]
+        for t in range(first_tree, end):
+            add_tree(tests, thresholds, leaves, maps, offsets, live_runs, scores, t)
+        for first in live_runs:
+            runs[kept] = first
+            kept += reject_under(scores, first, floors[end - 1])
+        alive = kept
+        if not alive:
+            break
+
+    live_runs, alive = runs[:alive], 0
+    for first in live_runs:
+        for start in range(first, first + index(RUN)):
+            starts[alive], scores[alive] = start, scores[start]
+            alive += scores[start] > _REJECTED
+
+    nodes = np.empty((TREES_A_STEP, alive), np.uint32)
+    for first_tree in range(len(leaves), len(floors), TREES_A_STEP):
+        roots, kept = trees.roots[first_tree : first_tree + TREES_A_STEP], 0
+        descend(trees, roots, maps, offsets, starts[:alive], nodes)
+        for i in range(index(alive)):
+            score = scores[i]
+            for t in range(len(roots)):
+                score += trees.value[nodes[t, i], 0]
+            starts[kept], scores[kept] = starts[i], score
+            kept += score >= floors[first_tree + len(roots) - 1]
+        alive = kept
+        if not alive:
+            break
+    return starts[:alive].copy(), scores[:alive].copy()

@@ -1,0 +1,55 @@
+"""The two public test sets, and how every miss rate in the docs is measured on them."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from detector import Detector
+from detector.detection.model import Model
+from detector.evaluation.matching import Matches, log_average_miss_rate, match
+from detector.io.images import read_image
+from detector.io.labels import LabelledImage, read_labels
+from detector.parallel import in_order
+
+Find = Callable[[LabelledImage], tuple[np.ndarray, np.ndarray]]
+
+
+class JudgedSet(NamedTuple):
+    images: list[LabelledImage]
+    min_height: int  # searched from
+    ignore_below: int
+
+    def judge(self, find: Find, threads: int = -1) -> list[Matches]:
+        def judge_one(image: LabelledImage) -> Matches:
+            return match(*find(image), image.people, image.ignored, self.ignore_below)
+
+        return list(in_order(judge_one, self.images, threads))
+
+    def matches(self, model: Model, spoil: Callable[[np.ndarray], np.ndarray] = np.asarray) -> list[Matches]:
+        detect = Detector.load(model, min_height=self.min_height, threshold=0, threads=1)
+
+        def find(image: LabelledImage) -> tuple[np.ndarray, np.ndarray]:
+            people = detect(spoil(read_image(image.path)))
+            return people.xyxy, people.confidence
+
+        return self.judge(find)
+
+
+def read_test_sets(data: Path) -> dict[str, JudgedSet]:
+    def images(name: str) -> list[LabelledImage]:
+        return read_labels(data / "frames" / name, data / "frames" / name / "annotations.json").images
+
+    return {
+        "inria-test": JudgedSet(images("inria-test"), 100, 0),
+        "iitd-test": JudgedSet(images("iitd-test"), 50, 50),
+    }
+
+
+def miss_rate(matches: list[Matches]) -> str:
+    return f"{100 * log_average_miss_rate(matches):.1f} %"
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)

@@ -1,0 +1,26 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from detector.boxes import areas, around, intersections, iou, standardised
+from detector.detection.suppression import suppress
+
+
+@given(st.integers(0, 999), st.integers(0, 150), st.floats(0.1, 0.9), st.sampled_from([0.6, 0.85, 1.0]))
+def test_the_grid_gives_what_comparing_all_pairs_does(seed, count, max_iou, max_share):
+    rng = np.random.default_rng(seed)
+    boxes = around(
+        rng.uniform(-50, 500, (count, 2)), rng.lognormal(4.5, 0.7, count), rng.uniform(0.2, 0.8, count)
+    )
+    scores, standard = rng.normal(size=count), standardised(boxes)
+    share = intersections(standard, standard) / np.minimum.outer(areas(standard), areas(standard))
+    hides = (iou(standard, standard) > max_iou) | (share > max_share + 1e-9)
+    expected = []
+    for i in np.argsort(-scores):
+        if not hides[i, expected].any():
+            expected.append(i)
+    assert suppress(boxes, scores, max_iou, max_share).tolist() == expected
+
+
+def test_a_single_window_is_kept():
+    assert suppress(np.array([[0, 0, 20, 50.0]]), np.array([-3.0]), 0.5, 0.8).tolist() == [0]

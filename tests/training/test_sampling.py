@@ -1,0 +1,48 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from detector.boxes import centres, clipped, heights
+from detector.training.augment import augmented
+from detector.training.cascade import set_floors
+from detector.training.labelling import is_background
+from detector.training.scenes import Kind, Scene
+from detector.training.store import Examples, Store
+
+
+@given(st.integers(0, 9999), st.sampled_from([1, 6]))
+def test_boxes_follow_their_people_through_augmentation(seed, size):
+    image = np.zeros((240 * size, 320 * size, 3), np.uint8)
+    image[60 * size : 180 * size, 90 * size : 130 * size] = 255
+    copy = augmented(
+        Scene(Kind.FRAME, image, np.array([[90.0, 60, 130, 180]]) * size), np.random.default_rng(seed)
+    )
+    grey = copy.read().mean(axis=2)
+    rows, columns = np.nonzero(grey > (np.median(grey[:, [0, -1]]) + np.quantile(grey, 0.99)) / 2)
+    box = clipped(np.vstack([copy.people, copy.ignored]), *grey.shape[::-1])
+    assert grey.size < 1_200_000
+    assert np.abs([columns.mean(), rows.mean()] - centres(box)).max() < 0.04 * heights(box) + 1
+
+
+def test_ignore_regions_and_people_are_never_background():
+    scene = Scene(Kind.FRAME, None, np.array([[0.0, 0, 41, 100]]), np.array([[200.0, 0, 400, 100]]))
+    windows = np.array([[x, 0, x + 41, 100.0] for x in (5, 30, 100, 180, 300)])
+    assert is_background(windows, scene, 0.4).tolist() == [False, True, True, False, False]
+
+
+def test_floors_pass_the_share_asked_for():
+    traces = np.random.default_rng(0).normal(size=(2000, 5)).cumsum(axis=1).astype(np.float32)
+    assert np.allclose((traces >= set_floors([traces], 0.97, 5)).mean(axis=0), 0.97, atol=0.002)
+    assert (set_floors([traces[:6]], 0.97, 5) < traces[:6].min(axis=0)).all()
+
+
+@given(st.lists(st.integers(0, 400), min_size=1, max_size=6), st.integers(1, 1500))
+def test_a_store_is_its_first_examples_by_column(counts, capacity):
+    rng, store = np.random.default_rng(0), Store(capacity, 7)
+    batches = [Examples(rng.integers(0, 256, (count, 7), np.uint8), rng.random(count)) for count in counts]
+    for batch in batches:
+        store.add(batch)
+    stored = store.close()
+    assert stored.features.flags.f_contiguous
+    for kept, given_ in zip(stored, zip(*batches, strict=True), strict=True):
+        assert np.array_equal(kept, np.concatenate(given_)[:capacity])

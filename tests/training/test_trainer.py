@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+from detector import Detector, InputError
+from detector.boxes import iou
+from detector.evaluation.matching import log_average_miss_rate, match
+from detector.io.images import find_images
+from detector.training import adapt, gather, load_model, save_model, train
+from detector.training.trainer import model_path
+
+
+def miss_rate(model, streets):
+    detect = Detector.load(model, threshold=0, threads=1)
+    found = [(detect(image), people) for image, people in streets]
+    return log_average_miss_rate([match(f.xyxy, f.confidence, people, []) for f, people in found])
+
+
+@pytest.fixture(scope="module")
+def data(figures):
+    return gather([figures / "frames", figures / "crops"], [figures / "backgrounds"])
+
+
+@pytest.fixture(scope="module")
+def model(data, quick_recipe):
+    return train(data, threads=2, recipe=quick_recipe)
+
+
+def test_a_mix_of_data_gives_one_tight_box_for_each_unseen_figure(model, unseen_streets):
+    assert len(model.stages) == 1
+    detect = Detector.load(model)
+    found = [detect(image).xyxy for image, _ in unseen_streets]
+    overlaps = [
+        iou(people, boxes).max(axis=1, initial=0)
+        for boxes, (_, people) in zip(found, unseen_streets, strict=True)
+    ]
+    assert 36 <= sum(map(len, found)) <= 42
+    assert np.mean(np.concatenate(overlaps) > 0.7) >= 0.9
+
+
+def test_the_seed_alone_decides_the_file(model, data, quick_recipe, tmp_path):
+    save_model(model, tmp_path / "two threads")
+    save_model(train(data, threads=1, recipe=quick_recipe), tmp_path / "one thread")
+    assert (tmp_path / "one thread").read_bytes() == (tmp_path / "two threads").read_bytes()
+    other = train(data, seed=1, stages=False, recipe=quick_recipe)
+    assert not np.array_equal(other.scan.trees.feature[:20], model.scan.trees.feature[:20])
+
+
+@pytest.mark.parametrize("features", ["channels", "hog"])
+@pytest.mark.parametrize(
+    "learner", ["real-adaboost", "adaboost", "boundary-adaboost", "random-forest", "weighted-random-forest"]
+)
+def test_every_learner_is_a_detector(figures, quick_recipe, unseen_streets, learner, features, tmp_path):
+    data = gather([figures / "crops"], [figures / "backgrounds"])
+    save_model(train(data, learner=learner, features=features, recipe=quick_recipe), tmp_path / "model.npz")
+    model = load_model(tmp_path / "model.npz")
+    assert not model.stages and np.isfinite(model.scan.floors).all()
+    assert miss_rate(model, unseen_streets[:10]) < (0.4 if features == "channels" else 0.8)
+
+
+def test_backgrounds_set_the_threshold_and_cut_false_alarms(figures, quick_recipe):
+    alone, mined = (
+        train(gather([figures / "crops"], backgrounds), features="hog", recipe=quick_recipe)
+        for backgrounds in ([], [figures / "backgrounds"])
+    )
+    empty = find_images(figures / "backgrounds")
+    false_alarms = [sum(len(Detector.load(model)(path)) for path in empty) for model in (alone, mined)]
+    assert alone.threshold == 0.5
+    assert false_alarms[1] < min(false_alarms[0] / 4, len(empty) / 2)
+
+
+def test_adapting_mends_a_weak_model_without_its_data(figures, quick_recipe, unseen_streets):
+    weak = train(gather([figures / "crops"]), features="hog", recipe=quick_recipe)
+    adapted = adapt(weak, gather([figures / "frames"]), recipe=quick_recipe)
+    assert miss_rate(adapted, unseen_streets) < miss_rate(weak, unseen_streets) / 2
+    with pytest.raises(InputError, match="labelled frames"):
+        adapt(weak, gather([figures / "crops"]))
+
+
+def test_a_model_never_takes_an_existing_files_place_unasked(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first = model_path()
+    first.touch()
+    assert model_path() != first and model_path(first, overwrite=True) == first
+    for out, cause in (
+        (first, "exists"),
+        (first.parent, "is a folder"),
+        (first / "model.npz", "cannot be written"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            model_path(out)
