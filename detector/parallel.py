@@ -8,6 +8,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from typing import TypeVar
 
+import numpy as np
 from joblib import Parallel, ParallelBackendBase, delayed
 
 from detector.errors import InputError
@@ -23,6 +24,11 @@ class _Enough(Exception):
     """Ends joblib's generator, which warns if it is merely closed."""
 
 
+def _reuse_freed_memory() -> None:
+    """glibc hands back each image's memory and faults it in again, until it has freed a larger block."""
+    np.empty(30 * 2**20, np.uint8)  # it learns from blocks of up to 32 MiB
+
+
 def in_order(
     work: Callable[[Job], Result], jobs: Iterable[Job], threads: int
 ) -> Generator[Result, None, None]:
@@ -30,6 +36,7 @@ def in_order(
 
     Results wait in memory until they are taken. Once the generator has ended, no thread is still at work.
     """
+    _reuse_freed_memory()
     caller, helpers = threading.current_thread(), set()
 
     def do(job: Job) -> Result:
@@ -56,6 +63,7 @@ def overlapped(
 
     If making a job raises InputError, the earlier jobs' results come first.
     """
+    _reuse_freed_memory()
     if threads == 1:
         yield from map(work, jobs)
         return

@@ -109,14 +109,16 @@ def _from_pillow(picture: Image.Image) -> np.ndarray:
         raise InputError("floating-point pixels have no fixed range; save the image with 8 or 16 bits")
     if picture.mode.startswith("I"):  # Pillow's own conversion clips these at 255
         return _from_array(np.asarray(picture).clip(0, 65535).astype(np.uint16))
+    if picture.mode == "P" and picture.has_transparency_data:  # Pillow warns if these go straight to RGB
+        picture = picture.convert("RGBA")
     if picture.mode != "RGB":
-        picture = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
+        picture = picture.convert("RGB")
     # Pillow hands its pixels over through two copies. In strips, those stay in the cache.
     width, height = picture.size
     image, rows = np.empty((height, width, 3), np.uint8), max(_STRIP_PIXELS // width, 1)
     for top in range(0, height, rows):
-        strip = picture.crop((0, top, width, min(top + rows, height)))
-        cv2.cvtColor(np.asarray(strip), cv2.COLOR_RGB2BGR, image[top : top + rows])
+        strip = picture.crop((0, top, width, min(top + rows, height))) if rows < height else picture
+        image[top : top + rows] = np.frombuffer(strip.tobytes("raw", "BGR"), np.uint8).reshape(-1, width, 3)
     return image
 
 
