@@ -94,7 +94,7 @@ def test_it_releases_the_gil(images):
         stop.set()
         watcher.join()
         sys.setswitchinterval(interval)
-    assert "scan_tile" in ticks
+    assert "maps" in ticks  # the method that calls the features' kernels
 
 
 def test_it_pickles(detect, images, expected):
