@@ -2,7 +2,7 @@
 
 import numpy as np
 
-# Width over height of the standard person box (Dollár et al. 2012): limbs change a box's width, not its owner.
+# Width over height of the standard box (Dollár et al. 2012): limbs change a box's width, not whose it is.
 STANDARD_ASPECT = 0.41
 
 

@@ -2,9 +2,12 @@
 
 import math
 import os
+import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, TypeVar, cast
 
@@ -66,12 +69,38 @@ def thread_count(threads: int | None) -> int:
 
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    # Keyed by process, since a forked child inherits the pool but not its threads.
-    return ThreadPoolExecutor(threads, thread_name_prefix="detector")
+    """Keyed by process, since a forked child inherits the pool but not its threads."""
+    cores = list(os.sched_getaffinity(0)) if sys.platform == "linux" else []
+
+    def settle() -> None:
+        # Linux may leave threads that wake for only a millisecond on one core, taking turns.
+        with suppress(OSError):
+            os.sched_setaffinity(0, [cores.pop()])
+
+    return ThreadPoolExecutor(threads, "detector", settle if len(cores) == threads else None)
 
 
 def map_on_threads(work: Callable[[Job], Result], jobs: Sequence[Job], threads: int) -> list[Result]:
     """Results in order, from a lasting pool: for jobs of a few milliseconds, where joblib is too slow."""
     if threads == 1 or len(jobs) < 2:
         return [work(job) for job in jobs]
-    return list(_pool(threads, os.getpid()).map(work, jobs))
+    results: list[Any] = [None] * len(jobs)
+    waiting = deque(enumerate(jobs))
+
+    def take_jobs() -> None:
+        while True:
+            try:
+                number, job = waiting.popleft()
+            except IndexError:
+                return
+            results[number] = work(job)
+
+    # Each thread takes its next job itself: waking the caller for every result would cost as much as a job.
+    workers = [_pool(threads, os.getpid()).submit(take_jobs) for _ in range(min(threads, len(jobs)))]
+    try:
+        wait(workers)
+    finally:
+        waiting.clear()  # after Ctrl-C
+    for worker in workers:
+        worker.result()
+    return results

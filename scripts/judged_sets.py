@@ -11,6 +11,7 @@ from detector.detection.model import Model
 from detector.evaluation.matching import Matches, log_average_miss_rate, match
 from detector.io.images import read_image
 from detector.io.labels import LabelledImage, read_labels
+from detector.kernels import thread_count
 from detector.parallel import in_order
 
 Find = Callable[[LabelledImage], tuple[np.ndarray, np.ndarray]]
@@ -21,11 +22,11 @@ class JudgedSet(NamedTuple):
     min_height: int  # searched from
     ignore_below: int
 
-    def judge(self, find: Find, threads: int = -1) -> list[Matches]:
+    def judge(self, find: Find, threads: int | None = None) -> list[Matches]:
         def judge_one(image: LabelledImage) -> Matches:
             return match(*find(image), image.people, image.ignored, self.ignore_below)
 
-        return list(in_order(judge_one, self.images, threads))
+        return list(in_order(judge_one, self.images, thread_count(threads)))
 
     def matches(self, model: Model, spoil: Callable[[np.ndarray], np.ndarray] = np.asarray) -> list[Matches]:
         detect = Detector.load(model, min_height=self.min_height, threshold=0, threads=1)

@@ -9,10 +9,10 @@ import numpy as np
 from detector.boxes import clipped, heights, widths
 from detector.detection.scan import Scan
 from detector.detection.stage import Stage
-from detector.detection.suppression import suppress
+from detector.detection.suppression import merge, suppress
 from detector.features.octaves import Octaves
 
-FINAL_IOU, FINAL_SHARE = 0.5, 0.8
+_WINDOW_IOU, _WINDOW_SHARE = 0.4, 0.65
 _LOGIT_KNEE = 6.0
 
 
@@ -39,10 +39,14 @@ class Model:
     ) -> tuple[np.ndarray, np.ndarray]:
         """One box within the image for each person, and its score, best first."""
         boxes, scores = self.propose(octaves, min_height, max_height, threads)
-        kept = suppress(boxes, scores, FINAL_IOU, FINAL_SHARE)
-        boxes = clipped(boxes[kept], octaves.layout[0, 2], octaves.layout[0, 1])
+        if self.stages:
+            boxes, scores = merge(boxes, scores)
+        else:  # a bare scan's windows lie all around a person, and its scores may be any learner's
+            kept = suppress(boxes, scores, _WINDOW_IOU, _WINDOW_SHARE)
+            boxes, scores = boxes[kept], scores[kept]
+        boxes = clipped(boxes, octaves.layout[0, 2], octaves.layout[0, 1])
         visible = np.minimum(widths(boxes), heights(boxes)) >= 1
-        return boxes[visible], scores[kept[visible]]
+        return boxes[visible], scores[visible]
 
     def confidence(self, scores: np.ndarray) -> np.ndarray:
         # Far from 0 the log-odds grow only logarithmically, so that high scores never round to the same 1.

@@ -98,7 +98,7 @@ def _require(holds: bool | np.bool_, what: str) -> None:
 
 def _number(settings: Mapping[str, Any], key: str, low: float, high: float, kind: type = float) -> Any:
     value = settings[key]
-    _require(isinstance(value, int | kind) and low <= value <= high, key)
+    _require(type(value) in (int, kind) and low <= value <= high, key)
     return kind(value)
 
 

@@ -44,7 +44,7 @@ def plan_tiles(
 
 
 def _spans(low: float, high: float, step: float, most: int) -> list[tuple[float, int]]:
-    """Centres at `step` between `low` and `high`, in even runs of at most `most`: each run's first, and length."""
+    """Centres `step` apart from `low` to `high`, in even spans of at most `most`: the first, and how many."""
     count = max(int((high - low) / step), 0) + 1
     first = (low + high - (count - 1) * step) / 2
     length = math.ceil(count / math.ceil(count / most))

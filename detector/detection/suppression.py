@@ -3,7 +3,9 @@
 import numpy as np
 
 from detector.boxes import STANDARD_ASPECT
-from detector.kernels import kernel
+from detector.kernels import inline, kernel
+
+_SAME_PERSON = 0.6  # IoU
 
 
 def suppress(boxes: np.ndarray, scores: np.ndarray, max_iou: float, max_share: float = 1.0) -> np.ndarray:
@@ -13,13 +15,45 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, max_iou: float, max_share: f
     width, so that someone's outstretched arm does not hide their neighbour.
     """
     order = np.argsort(-scores, kind="stable")
-    return order[_leaders(boxes[order], max_iou, max_share)] if len(order) else order
+    leaders, _ = _group(boxes[order], scores[order], max_iou, max_share)
+    return order[leaders == np.arange(len(order))]
+
+
+def merge(boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One box for each person and its score, best first, from well-placed boxes scored in half log-odds.
+
+    Boxes on one person are averaged, and their evidence adds up. A box that half overlaps a better one may be
+    someone just behind, so it loses score instead of being dropped.
+    """
+    order = np.argsort(-scores, kind="stable")
+    boxes, scores = boxes[order], scores[order]
+    leaders, doubts = _group(boxes, scores, _SAME_PERSON, 1.0)
+    sums = np.zeros((len(boxes), 5))
+    np.add.at(sums, leaders, np.exp(scores - scores[leaders])[:, None] * np.c_[boxes, np.ones(len(boxes))])
+    kept = np.flatnonzero(sums[:, 4])
+    scores = scores[kept] + np.log(sums[kept, 4]) - doubts[kept]
+    order = np.argsort(-scores, kind="stable")
+    return sums[kept[order], :4] / sums[kept[order], 4:], scores[order]
+
+
+@inline
+def _doubt(iou: float, share: float, rival_score: float) -> float:
+    """The score that a box loses to a better one, in full once that is surely a person."""
+    return (10 * max(iou - 0.3, 0.0) + 5 * max(share - 0.6, 0.0)) * min(max(rival_score / 3, 0.0), 1.0)
 
 
 @kernel
-def _leaders(boxes: np.ndarray, max_iou: float, max_share: float) -> np.ndarray:
-    """Each kept box is listed in the squares of a grid that it touches, so only neighbours are compared."""
+def _group(
+    boxes: np.ndarray, scores: np.ndarray, max_iou: float, max_share: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """For boxes sorted best first: the kept box that hides each, or itself; and each one's doubt.
+
+    A kept box is listed in the squares of a grid that it touches, so only neighbours are compared.
+    """
     count = len(boxes)
+    leaders, doubts = np.empty(count, np.int64), np.zeros(count)
+    if not count:
+        return leaders, doubts
     left, right, top, bottom = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
     x0, y0, x1, y1, total_height = np.inf, np.inf, -np.inf, -np.inf, 0.0
     for i in range(count):
@@ -31,25 +65,26 @@ def _leaders(boxes: np.ndarray, max_iou: float, max_share: float) -> np.ndarray:
     side = max(total_height / count, (x1 - x0) / 256, (y1 - y0) / 256)
     newest = np.full((int((y1 - y0) / side) + 1, int((x1 - x0) / side) + 1), -1)
     entries = [(0, -1)]  # a kept box, and the entry before it in the same square
-    kept = np.zeros(count, np.bool_)
     for i in range(count):
         rows = range(int((top[i] - y0) / side), int((bottom[i] - y0) / side) + 1)
         columns = range(int((left[i] - x0) / side), int((right[i] - x0) / side) + 1)
-        area, hidden = (right[i] - left[i]) * (bottom[i] - top[i]), False
+        area, leaders[i] = (right[i] - left[i]) * (bottom[i] - top[i]), i
         for row in rows:
             for column in columns:
                 entry = newest[row, column]
-                while entry >= 0 and not hidden:
+                while entry >= 0:
                     j, entry = entries[entry]
                     common = max(min(right[i], right[j]) - max(left[i], left[j]), 0.0)
                     common *= max(min(bottom[i], bottom[j]) - max(top[i], top[j]), 0.0)
                     other = (right[j] - left[j]) * (bottom[j] - top[j])
                     common *= 1 - 1e-9  # so that rounding never takes a share past 1
-                    hidden = common > min(max_iou * (area + other - common), max_share * min(area, other))
-        if not hidden:
-            kept[i] = True
+                    iou, share = common / (area + other - common), common / min(area, other)
+                    if iou > max_iou or share > max_share:
+                        leaders[i] = min(leaders[i], j)
+                    doubts[i] = max(doubts[i], _doubt(iou, share, scores[j]))
+        if leaders[i] == i:
             for row in rows:
                 for column in columns:
                     entries.append((i, newest[row, column]))
                     newest[row, column] = len(entries) - 1
-    return kept
+    return leaders, doubts

@@ -6,12 +6,14 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from detector.ensemble.base import BoostedClassifier
+from detector.errors import InputError
 from detector.kernels import kernel
 from detector.trees import flat
 from detector.trees.binning import find_edges, to_bins
 from detector.trees.differences import Search
 from detector.trees.grower import Cost
 
+_COSTS = {"exponential": Cost.EXPONENTIAL, "gini": Cost.GINI}
 _SMOOTHING = 1e-4  # added to each class's share of the weight in a leaf
 _LARGEST_VALUE = 2.0
 
@@ -19,6 +21,7 @@ _LARGEST_VALUE = 2.0
 class RealAdaBoostClassifier(BoostedClassifier):
     """Each leaf is worth `learning_rate` × ½ ln(W₊ / W₋), from the weights of the two classes in it.
 
+    Splits minimise Σ √(W₊W₋), or with `criterion="gini"` the Gini impurity, which gives fuller trees.
     A tree's shape comes from `max_rows` rows sampled by weight and from `n_tests` random tests; its values
     come from all rows. With uint8 features, `families` (a sorted number for each feature) lets tests compare
     two features of one family. `on_progress` is told of each number of trees added.
@@ -28,6 +31,7 @@ class RealAdaBoostClassifier(BoostedClassifier):
         self,
         n_estimators: int = 100,
         *,
+        criterion: str = "exponential",
         max_depth: int = 3,
         learning_rate: float = 0.5,
         n_tests: int = 256,
@@ -38,6 +42,7 @@ class RealAdaBoostClassifier(BoostedClassifier):
         on_progress: Callable[[int], object] | None = None,
     ) -> None:
         self.n_estimators = n_estimators
+        self.criterion = criterion
         self.max_depth = max_depth
         self.learning_rate = learning_rate
         self.n_tests = n_tests
@@ -48,6 +53,8 @@ class RealAdaBoostClassifier(BoostedClassifier):
         self.on_progress = on_progress
 
     def _grow(self, X: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> flat.Trees:
+        if self.criterion not in _COSTS:
+            raise InputError(f"criterion must be one of {list(_COSTS)}, not {self.criterion!r}.")
         if X.dtype == np.uint8:
             return self._boost(np.asfortranarray(X), labels, weights, self.families)
         edges = find_edges(X)
@@ -66,7 +73,7 @@ class RealAdaBoostClassifier(BoostedClassifier):
         while len(trees) < self.n_estimators:
             count = min(trees_at_once(self.learning_rate), self.n_estimators - len(trees))
             for tree, leaves in search.grow(
-                X, labels, weights, Cost.EXPONENTIAL, rng.spawn(count), self._threads
+                X, labels, weights, _COSTS[self.criterion], rng.spawn(count), self._threads
             ):
                 tree.value[:, 0] = _reweigh(leaves, len(tree.left), labels, weights, self.learning_rate)
                 trees.append(tree)

@@ -9,7 +9,7 @@ import numpy as np
 
 from detector.features.lanes import add, multiply, subtract
 from detector.features.octaves import BLUE, RED, Octaves, resample, resample_rows
-from detector.kernels import index, inline, kernel
+from detector.kernels import index, inline, kernel, scratch
 
 CELL = 4
 MAX_CELLS = 65_536
@@ -35,7 +35,7 @@ def _place(y: int, x: int, stride: int) -> int:
 
 
 @kernel
-def fill_sheet(
+def _fill_sheet(
     octaves: Octaves, plane: int, corners: np.ndarray, rows: int, columns: int, sheet: np.ndarray
 ) -> None:
     """Resample the rectangles with (left, top, scale) `corners` into `sheet`, (16 × PLANE,) uint8."""
@@ -87,10 +87,10 @@ def root_as_byte(square: float) -> np.uint8:
 
 
 @kernel
-def gradient_channels(
+def _gradient_channels(
     sheet: np.ndarray, rows: int, columns: int, sums: np.ndarray, floats: np.ndarray, out: np.ndarray
 ) -> None:
-    """Fill `out`, (GRADIENT_CHANNELS, cells). Scratch: `sums` (7 × PLANE,) uint16, `floats` (2, PLANE).
+    """Fill the first GRADIENT_CHANNELS of `out`. Scratch: `sums` (7 × PLANE,) uint16, `floats` (2, PLANE).
 
     With a and b a gradient's projections either side of a direction, |a| + |b| − |a + b| is zero unless the
     edge lies within 30° of it. That is linear in the three absolute values, so it is taken on cell sums.
@@ -133,10 +133,39 @@ def gradient_channels(
 
 
 @kernel
-def colour_channels(octaves: Octaves, corners: np.ndarray, rows: int, columns: int, out: np.ndarray) -> None:
+def _colour_channels(octaves: Octaves, corners: np.ndarray, rows: int, columns: int, out: np.ndarray) -> None:
     """Fill `out`, (COLOUR_CHANNELS, cells), with one sample of red and of blue for each cell."""
     coarse = corners.copy()
     for k in range(len(corners)):
         coarse[k, 2] *= CELL
     for plane in range(RED, BLUE + 1):
         resample_rows(octaves, plane, coarse, out[plane - RED], (rows + 1) * (columns + 1), rows, columns + 1)
+
+
+def sheet_size(rectangles: int, rows: int, columns: int) -> int:
+    """Cells on a sheet, rounded up to whole vectors."""
+    return -(-rectangles * (rows + 1) * (columns + 1) // 64) * 64
+
+
+def workspace() -> np.ndarray:
+    """This thread's scratch for `fill_channels`: 16 bytes of pixels, 14 of sums and 8 of floats a cell."""
+    return scratch("cell workspace", (38 * PLANE,), np.uint8)
+
+
+@kernel
+def fill_channels(
+    octaves: Octaves,
+    plane: int,
+    corners: np.ndarray,
+    rows: int,
+    columns: int,
+    work: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Fill `out`, (channels, sheet size), with the gradient channels and, if it has room, the colour ones."""
+    sheet, sums = work[: 16 * PLANE], work[16 * PLANE : 30 * PLANE].view(np.uint16)
+    floats = work[30 * PLANE :].view(np.float32).reshape(2, PLANE)
+    _fill_sheet(octaves, plane, corners, rows, columns, sheet)
+    _gradient_channels(sheet, rows, columns, sums, floats, out)
+    if len(out) > GRADIENT_CHANNELS:
+        _colour_channels(octaves, corners, rows, columns, out[GRADIENT_CHANNELS:])

@@ -13,20 +13,6 @@ from detector.kernels import index, scratch
 _SHAPE = (cells.GRADIENT_CHANNELS + cells.COLOUR_CHANNELS, 16, 8)
 
 
-def sheet_size(rectangles: int, rows: int, columns: int) -> int:
-    """Cells on a sheet, rounded up to whole vectors."""
-    return -(-rectangles * (rows + 1) * (columns + 1) // 64) * 64
-
-
-def workspace() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """This thread's sheet, sums and floats for the cell kernels."""
-    return (
-        scratch("sheet", (cells.CELL**2 * cells.PLANE,), np.uint8),
-        scratch("cell sums", (7 * cells.PLANE,), np.uint16),
-        scratch("cell floats", (2, cells.PLANE), np.float32),
-    )
-
-
 @lru_cache(256)
 def _offsets(size: int, stride: int) -> np.ndarray:
     channel, row, column = np.indices(_SHAPE).reshape(3, -1)
@@ -49,16 +35,13 @@ class Channels(WindowFeatures):
     def maps(self, octaves: Octaves, corner: np.ndarray, rows: int, columns: int) -> Maps:
         # One more cell all round, since a cell is normalised by its neighbours.
         rows, columns = rows + _SHAPE[1] + 1, columns + _SHAPE[2] + 1
-        left, top, scale = corner
+        left, top, scale = corner.tolist()
         corners = np.array([[left - self.step * scale, top - self.step * scale, scale]])
-        size = sheet_size(1, rows, columns)
+        size = cells.sheet_size(1, rows, columns)
         out = scratch(
             "channels", (_SHAPE[0] + 1, size), np.uint8
-        )  # one spare, for a run past the last window
-        sheet, sums, floats = workspace()
-        cells.fill_sheet(octaves, GREY, corners, rows, columns, sheet)
-        cells.gradient_channels(sheet, rows, columns, sums, floats, out[: cells.GRADIENT_CHANNELS])
-        cells.colour_channels(octaves, corners, rows, columns, out[cells.GRADIENT_CHANNELS : -1])
+        )  # one spare, for reads past the last window
+        cells.fill_channels(octaves, GREY, corners, rows, columns, cells.workspace(), out)
         return Maps(out.reshape(-1), _offsets(size, columns + 1), columns + 1)
 
     def transform(self, crops: np.ndarray) -> np.ndarray:

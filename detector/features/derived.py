@@ -26,7 +26,7 @@ def _block_mean(channel: np.ndarray, first: int, stride: int) -> np.int16:
 
 @kernel
 def likeness_channels(
-    colours: np.ndarray, count: int, rows: int, columns: int, part_rows: tuple[int, int, int], out: np.ndarray
+    colours: np.ndarray, count: int, rows: int, columns: int, part_rows: np.ndarray, out: np.ndarray
 ) -> None:
     """Fill `out`, (LIKENESS_CHANNELS, cells), from the grey, red and blue `colours` of `count` rectangles.
 
@@ -103,11 +103,14 @@ def pooled_features(
     """
     cells, stride, flat = channels.shape[1], columns + 1, channels.reshape(-1)
     responses, twos, fours = np.zeros(cells, np.uint8), np.zeros(cells, np.uint8), np.zeros(cells, np.uint8)
+    one, two, four = np.array(
+        [1, 2, 4]
+    )  # not literals, for each of which Numba would compile the callee anew
     for channel in channels:
-        _pool(channel, np.int64(1), stride, twos)
-        _pool(twos, np.int64(2), stride, fours)
-        first = _pick(twos, count, rows, columns, np.int64(2), out, first)
-        first = _pick(fours, count, rows, columns, np.int64(4), out, first)
+        _pool(channel, one, stride, twos)
+        _pool(twos, two, stride, fours)
+        first = _pick(twos, count, rows, columns, two, out, first)
+        first = _pick(fours, count, rows, columns, four, out, first)
     places = np.empty(4, index)
     for number in range(len(taps)):
         for tap in range(4):
@@ -116,7 +119,7 @@ def pooled_features(
         for i in range(index(cells)):  # the last reads run into the next channel, and are never picked
             positive = add(add(np.uint16(512), flat[a + i]), flat[b + i])
             responses[i] = shift_right(subtract(subtract(positive, flat[c + i]), flat[d + i]), 2)
-        _pool(responses, np.int64(1), stride, twos)
-        _pool(twos, np.int64(2), stride, fours)
+        _pool(responses, one, stride, twos)
+        _pool(twos, two, stride, fours)
         first = _pick(fours, count, rows, columns, 3 + FILTER_SIDE, out, first)
     return first

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 
 from detector.features import cells, derived
-from detector.features.channels import sheet_size, workspace
 from detector.features.octaves import GREY, Octaves
 from detector.kernels import kernel, scratch
 from detector.trees.vectors import RUN
 
-_PARTS = np.array([0.1, 0.33, 0.65])  # head, chest and legs, from a box's top
+_PARTS = (0.1, 0.33, 0.65)  # head, chest and legs, from a box's top
+_LIKENESS = cells.GRADIENT_CHANNELS + cells.COLOUR_CHANNELS  # the first likeness channel
 
 Filter = tuple[tuple[int, ...], ...]  # four taps, as `derived.pooled_features` takes them
 FILTER_LIMITS = derived.FILTER_INPUTS, derived.FILTER_SIDE, derived.FILTER_SIDE
@@ -64,34 +64,20 @@ class Patches:
         return np.repeat(np.arange(len(sizes)), sizes)
 
     @cached_property
-    def _plans(self) -> list[tuple[View, tuple[int, int, int], np.ndarray]]:
-        """Each view, with the rows of its person's parts and its filters' taps."""
-        plans = []
-        for view in self.views:
-            middles = self.rows / 2 + (_PARTS - view.centre) * view.person_height / cells.CELL
-            head, chest, legs = np.rint(middles - 1).clip(0, self.rows - 2).astype(int).tolist()
-            plans.append((view, (head, chest, legs), np.array(view.filters, np.int64).reshape(-1, 4, 3)))
-        return plans
+    def _plans(self) -> list[tuple[float, float, int, int, np.ndarray]]:
+        """Each view as `_describe_view` takes it."""
+        taps = (np.array(view.filters, np.int64).reshape(-1, 4, 3) for view in self.views)
+        return [(float(v.person_height), v.centre, v.plane, v.n_channels, next(taps)) for v in self.views]
 
     def describe(self, octaves: Octaves, boxes: np.ndarray) -> np.ndarray:
-        """(n_features, RUN) uint8 with a column for each of at most RUN boxes, until this thread's next call."""
-        grid, count, feature = (self.rows, self.columns), len(boxes), 0
-        size = sheet_size(count, *grid)
+        """(n_features, RUN) uint8, a column for each of at most RUN boxes. It lasts until the next call."""
+        size = cells.sheet_size(len(boxes), self.rows, self.columns)
         features = scratch("patch features", (self.n_features, RUN), np.uint8)
-        channels = scratch("patch channels", (View(0, colour=True).n_channels, size), np.uint8)
-        sheet, sums, floats = workspace()
-        gradient, colour = cells.GRADIENT_CHANNELS, cells.GRADIENT_CHANNELS + cells.COLOUR_CHANNELS
-        for view, part_rows, taps in self._plans:
-            corners = _corners(boxes, float(view.person_height), view.centre, *grid)
-            cells.fill_sheet(octaves, view.plane, corners, *grid, sheet)
-            cells.gradient_channels(sheet, *grid, sums, floats, channels[:gradient])
-            if view.colour:
-                cells.colour_channels(octaves, corners, *grid, channels[gradient:colour])
-                derived.likeness_channels(
-                    channels[gradient - 1 :], count, *grid, part_rows, channels[colour:]
-                )
-            feature = derived.pooled_features(
-                channels[: view.n_channels], taps, count, *grid, features, feature
+        channels = scratch("patch channels", (_LIKENESS + derived.LIKENESS_CHANNELS, size), np.uint8)
+        first, work = 0, cells.workspace()
+        for plan in self._plans:
+            first = _describe_view(
+                octaves, boxes, self.rows, self.columns, plan, work, channels, features, first
             )
         return features
 
@@ -105,11 +91,31 @@ class Patches:
 
 
 @kernel
-def _corners(boxes: np.ndarray, person_height: float, centre: float, rows: int, columns: int) -> np.ndarray:
-    corners = np.empty((len(boxes), 3))
+def _describe_view(
+    octaves: Octaves,
+    boxes: np.ndarray,
+    rows: int,
+    columns: int,
+    plan: tuple[float, float, int, int, np.ndarray],
+    work: np.ndarray,
+    channels: np.ndarray,
+    features: np.ndarray,
+    first: int,
+) -> int:
+    """Fill `features[first:]` from one view, and return the next feature."""
+    person_height, centre, plane, n_channels, taps = plan
+    corners, channels = np.empty((len(boxes), 3)), channels[:n_channels]
     for i in range(len(boxes)):
         height = boxes[i, 3] - boxes[i, 1]
         scale = corners[i, 2] = height / person_height
         corners[i, 0] = (boxes[i, 0] + boxes[i, 2] - scale * cells.CELL * columns) / 2
         corners[i, 1] = boxes[i, 1] + centre * height - scale * cells.CELL * rows / 2
-    return corners
+    cells.fill_channels(octaves, plane, corners, rows, columns, work, channels)
+    if n_channels > _LIKENESS:
+        part_rows = np.empty(len(_PARTS), np.int64)
+        for k, part in enumerate(_PARTS):
+            middle = rows / 2 + (part - centre) * person_height / cells.CELL
+            part_rows[k] = min(max(np.rint(middle - 1), 0), rows - 2)
+        colours = channels[cells.GRADIENT_CHANNELS - 1 :]
+        derived.likeness_channels(colours, len(boxes), rows, columns, part_rows, channels[_LIKENESS:])
+    return derived.pooled_features(channels, taps, len(boxes), rows, columns, features, first)

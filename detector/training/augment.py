@@ -6,17 +6,16 @@ import cv2
 import numpy as np
 
 from detector.boxes import areas, around, centres, clipped, heights, widths
-from detector.training.scenes import SMALLEST_PERSON, Kind, Scene
+from detector.training.scenes import Kind, Scene, is_learnable
 
 _MAX_PIXELS = 1_000_000  # of one copy, so that time does not grow with the camera's resolution
-_WIDEST = 0.68  # a box wider than this share of its height holds a group, or nobody upright
 _MIN_VISIBLE = 0.65  # a person cut off by more is ignored
 
 
 def augmented(scene: Scene, rng: np.random.Generator) -> Scene:
     image, boxes = scene.read(), np.vstack([scene.people, scene.ignored])
     if scene.kind != Kind.CROP:
-        image, boxes = _resized(image, boxes, _draw_scale(scene, rng), rng)
+        image, boxes = _resized(image, boxes, _draw_scale(scene.people, min(image.shape[:2]), rng), rng)
         if rng.random() < 0.4:
             image, boxes = _tilted(image, boxes, rng)
         if len(scene.people) and rng.random() < 0.3:
@@ -25,7 +24,7 @@ def augmented(scene: Scene, rng: np.random.Generator) -> Scene:
     if rng.random() < 0.5:
         image, boxes = cv2.flip(image, 1), boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)
     usable = np.arange(len(boxes)) < len(scene.people)
-    usable &= (heights(boxes) >= SMALLEST_PERSON) & (widths(boxes) <= _WIDEST * heights(boxes))
+    usable &= is_learnable(boxes)
     usable &= areas(clipped(boxes, width, height)) >= _MIN_VISIBLE * areas(boxes)
     return Scene(scene.kind, _rephotographed(image, rng), boxes[usable], boxes[~usable])
 
@@ -41,11 +40,11 @@ def _log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
     return math.exp(rng.uniform(math.log(low), math.log(high)))
 
 
-def _draw_scale(scene: Scene, rng: np.random.Generator) -> float:
-    if not len(scene.people):
-        return _log_uniform(0.8, 1.6, rng)
+def _draw_scale(people: np.ndarray, short_side: int, rng: np.random.Generator) -> float:
+    if not len(people):
+        return _log_uniform(min(600 / short_side, 0.8), 1.6, rng)
     # Anything from a typical person at the limit of the search, to legs and poles as tall as people.
-    smallest = min(55 / float(np.median(heights(scene.people))), 0.85)
+    smallest = min(55 / float(np.median(heights(people))), 0.85)
     return _log_uniform(smallest, 1.4, rng)
 
 
@@ -91,13 +90,13 @@ def _rephotographed(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if rng.random() < 0.25:
         image = cv2.GaussianBlur(image, (5, 5), rng.uniform(0.4, 1.2))
 
-    saturation = 0 if rng.random() < 0.12 else _log_uniform(0.6, 1.5, rng)
+    saturation = 0 if rng.random() < 0.22 else _log_uniform(0.6, 1.5, rng)
     to_grey = np.tile((0.114, 0.587, 0.299), (3, 1))
     cast = np.exp(rng.normal(0, 0.05 if saturation else 0, (3, 1)))
     hues = np.eye(3)[rng.permutation(3)] if rng.random() < 0.15 else np.eye(3)
     image = cv2.transform(image, cast * (to_grey + saturation * (np.eye(3) - to_grey) @ hues))
 
-    contrast = _log_uniform(0.25, 0.7, rng) if rng.random() < 0.2 else _log_uniform(0.75, 1.25, rng)
+    contrast = _log_uniform(0.22, 0.7, rng) if rng.random() < 0.25 else _log_uniform(0.75, 1.25, rng)
     black = (1 - contrast) * rng.uniform(0, 0.7)
     levels = black + contrast * np.linspace(0, 1, 256) ** _log_uniform(0.65, 1.5, rng)
     image = cv2.LUT(image, np.rint(255 * levels.clip(0, 1)).astype(np.uint8))

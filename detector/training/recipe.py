@@ -11,17 +11,14 @@ MIN_HEIGHT = 50  # of the people that training searches for
 
 @dataclass(frozen=True)
 class ScanRecipe:
-    trees: tuple[int, ...] = (32, 128, 256, 640)  # after each round of mining
+    trees: tuple[int, ...] = (32, 128, 256, 1024)  # after each round of mining
     other_learners_trees: tuple[int, ...] = (25, 100, 200)
     images: int = 2000  # searched in each round
     positives: int = 9000  # added in each round, roughly
     negatives: int = 24_000  # added in each round, at most
     negative_iou: float = 0.45
-    dense_trees: int = 256  # of depth 2, which come first
-    dense_learning_rate: float = 0.4
-    depth: int = 3
-    learning_rate: float = 0.25
-    n_tests: int = 512
+    learning_rate: float = 0.45
+    n_tests: int = 2048
     scales_per_octave: int = 4
     keep: float = 0.97  # share of held-back people that the cascade lets through
 
@@ -50,14 +47,14 @@ class StageRecipe:
 
 PRUNE = StageRecipe(
     "prune",
-    Patches(20, 10, (View(64, colour=True, filters=random_filters(48, 0)),)),
+    Patches(18, 8, (View(60, colour=True, filters=random_filters(48, 0)),)),
     max_iou=0.5,
     carry=0.5,
     keep=0.985,
     images=7000,
     per_image=24,
     rows=150_000,
-    trees=1536,
+    trees=1024,
     learning_rate=0.15,
     mover_rows=40_000,
     mover_trees=128,
@@ -83,8 +80,8 @@ DECIDE = StageRecipe(
     images=20_000,
     per_image=12,
     rows=240_000,
-    trees=6144,
-    learning_rate=0.08,
+    trees=5120,
+    learning_rate=0.09,
     mover_rows=40_000,
     mover_trees=256,
     mover_learning_rate=0.15,

@@ -9,8 +9,7 @@ import numpy as np
 from detector.boxes import around
 from detector.detection.scan import SHALLOW, Scan
 from detector.detection.suppression import suppress
-from detector.ensemble import LEARNERS
-from detector.ensemble.real_adaboost import RealAdaBoostClassifier
+from detector.ensemble import LEARNERS, RealAdaBoostClassifier, TreeClassifier
 from detector.features import WindowFeatures
 from detector.features.octaves import Octaves
 from detector.features.window import CROP_PERSON
@@ -94,40 +93,25 @@ class ScanTrainer:
         np.concatenate([people, others], out=X)
         y = np.arange(len(X)) < len(people)
         with run.bar(title, n_trees, "trees") as bar:
-            if self.learner != OWN_LEARNER:
-                learner = LEARNERS[self.learner]()
-                learner.set_params(n_estimators=n_trees, n_jobs=run.threads, random_state=run.seed()).fit(
-                    X, y
+            settings: dict[str, object] = {
+                "n_estimators": n_trees,
+                "n_jobs": run.threads,
+                "random_state": run.seed(),
+            }
+            if self.learner == OWN_LEARNER:
+                settings |= {
+                    "max_depth": SHALLOW,
+                    "families": self.features.families,
+                    "on_progress": bar.update,
+                }
+                learner: TreeClassifier = RealAdaBoostClassifier(
+                    criterion="gini", learning_rate=recipe.learning_rate, n_tests=recipe.n_tests
                 )
-                bar.update(n_trees)
-                return learner.trees_
-            boost = partial(
-                RealAdaBoostClassifier,
-                families=self.features.families,
-                n_jobs=run.threads,
-                on_progress=bar.update,
-            )
-            # The first trees see every window, so they are shallow and chosen with the most care.
-            n_dense = min(n_trees, recipe.dense_trees)
-            dense = boost(
-                n_dense,
-                max_depth=SHALLOW,
-                learning_rate=recipe.dense_learning_rate,
-                n_tests=2048,
-                random_state=run.seed(),
-            )
-            trees = dense.fit(X, y).trees_
-            if n_trees == n_dense:
-                return trees
-            rest = boost(
-                n_trees - n_dense,
-                max_depth=recipe.depth,
-                learning_rate=recipe.learning_rate,
-                n_tests=recipe.n_tests,
-                random_state=run.seed(),
-            )
-            weights = np.exp(np.where(y, -1, 1) * dense.decision_function(X))
-            return flat.join([trees, rest.fit(X, y, weights).trees_])
+            else:
+                learner = LEARNERS[self.learner]()
+            trees = learner.set_params(**settings).fit(X, y).trees_
+            bar.update(n_trees - bar.n)
+            return trees
 
     def _floors(self, trees: flat.Trees, keep: float, title: str) -> np.ndarray:
         def traces(scene: Scene, octaves: Octaves, rng: np.random.Generator) -> np.ndarray:

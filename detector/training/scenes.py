@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from detector.boxes import heights
+from detector.boxes import heights, widths
 from detector.errors import InputError
 from detector.features.window import CROP_PERSON
 from detector.io.crops import is_crop_folder, read_crops
@@ -16,6 +16,7 @@ from detector.io.labels import NoLabelsFound, read_labels
 
 NO_BOXES = np.empty((0, 4))
 SMALLEST_PERSON = 36  # pixels; anyone shorter is too blurred to learn from, and is ignored
+_WIDEST = 0.68  # a box wider than this share of its height holds a group, or nobody upright
 
 
 class Kind(Enum):
@@ -55,6 +56,10 @@ def of_kind(scenes: Sequence[Scene], *kinds: Kind) -> list[Scene]:
     return [scene for scene in scenes if scene.kind in kinds]
 
 
+def is_learnable(people: np.ndarray) -> np.ndarray:
+    return (heights(people) >= SMALLEST_PERSON) & (widths(people) <= _WIDEST * heights(people))
+
+
 def count_people(scenes: Sequence[Scene]) -> int:
     return sum(len(scene.people) for scene in scenes)
 
@@ -76,7 +81,7 @@ def gather(
             if is_crop_folder(source):  # asked second, since some sets keep whole frames in pos/ and neg/
                 _add_crops(data, source, share)
                 continue
-            # Taken for a background unasked, a folder whose labels went missing would teach that people are not.
+            # Taken for a background unasked, a folder that lost its labels would teach that people are not.
             raise InputError(f"{error}; if nobody is in these images, give them as --backgrounds") from None
         data.problems.extend(labelled.problems)
         frames = [Scene(Kind.FRAME, image.path, image.people, image.ignored) for image in labelled.images]
@@ -118,7 +123,7 @@ def _readable(scenes: list[Scene], problems: list[str]) -> list[Scene]:
 
 
 def _split(data: Data, scenes: list[Scene], groups: np.ndarray, share: float) -> None:
-    """Hold back evenly spaced groups: of those with people and those without, at least one if there are two."""
+    """Hold back evenly spaced groups, from those with people and from those without: at least one of two."""
     with_people = np.unique(groups[[len(scene.people) > 0 for scene in scenes]]) if scenes else groups
     held = set()
     for alike in (with_people, np.setdiff1d(groups, with_people)):
@@ -131,9 +136,9 @@ def _split(data: Data, scenes: list[Scene], groups: np.ndarray, share: float) ->
 
 def _check(data: Data, names: str) -> None:
     for part in (data.fitted, data.held_back):
-        if not any((heights(scene.people) >= SMALLEST_PERSON).any() for scene in part):
+        if not any(is_learnable(scene.people).any() for scene in part):
             raise InputError(
-                f"{names}: too few people; training needs some, {SMALLEST_PERSON} px tall or more, "
+                f"{names}: too few people; training needs some, upright and {SMALLEST_PERSON} px tall or more, "
                 "in at least two images (or two groups of crops)"
             )
         if all(scene.kind == Kind.CROP and len(scene.people) for scene in part):

@@ -85,6 +85,7 @@ class StageTrainer:
         with run.bar(f"{recipe.name}: learning to score", recipe.trees, "trees") as bar:
             learner = RealAdaBoostClassifier(
                 recipe.trees,
+                criterion="gini",
                 max_depth=recipe.depth,
                 learning_rate=recipe.learning_rate,
                 n_tests=recipe.n_tests,

@@ -99,15 +99,15 @@ def bin_tests(
         else:
             for i in range(index(len(rows))):
                 values[i] = np.int16(added[rows[i]]) - np.int16(subtracted[rows[i]])
-        total, squares, least, most = 0, 0, np.int16(255), np.int16(-255)
+        total, squares, least, most = np.int64(0), np.int64(0), np.int16(255), np.int16(-255)
         for i in range(index(len(rows))):
             total, squares = total + values[i], squares + np.int32(values[i] * values[i])
             least, most = min(least, values[i]), max(most, values[i])
         mean = total / len(rows)
         reach = _SPREAD * np.sqrt(max(squares / len(rows) - mean**2, 0.0)) + N_BINS / 2
-        low = lowest[test] = max(least, int(mean - reach))
-        width[test] = (min(most, int(mean + reach)) - low) // N_BINS + 1
+        low = lowest[test] = max(int(least), int(mean - reach))
+        width[test] = (min(int(most), int(mean + reach)) - low) // N_BINS + 1
         start, density = np.float32(low - 0.5), np.float32(1 / width[test])
         for i in range(index(len(rows))):
-            out[i] = min(max(np.int32((values[i] - start) * density), 0), N_BINS - 1)
+            out[i] = min(max(np.int32((values[i] - start) * density), np.int32(0)), np.int32(N_BINS - 1))
     return lowest, width

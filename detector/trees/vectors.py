@@ -61,8 +61,9 @@ def add_tree(
 ) -> Any:
     """Add complete tree number `tree` to `scores`, for the RUN samples from each start in `runs`.
 
-    `tests` is (trees, splits, 2), each split's feature and minus, level by level. `leaves` is (trees, 2, 2, …),
-    with an axis for each level. Every split is tested, in the thresholds' type, so that nothing branches.
+    `tests` is (trees, splits, 2), each split's feature and minus, level by level. `leaves` is
+    (trees, 2, 2, …), with an axis for each level. Every split is tested, in the thresholds' type, so that
+    nothing branches.
     """
     arrays = tests, thresholds, leaves, maps, offsets, runs, scores
     if any(array.layout != "C" for array in arrays):

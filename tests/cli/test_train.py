@@ -1,0 +1,70 @@
+"""The train and info commands, on a set that the shipped model labels in the sample clip."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from detector import Detector
+from detector.boxes import iou
+
+
+def detector(*arguments, fails=False):
+    command = [sys.executable, "-c", "from detector.cli.main import main; main()", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert bool(done.returncode) == fails, done.stderr
+    return done.stdout + done.stderr
+
+
+@pytest.fixture(scope="module")
+def labelled(tmp_path_factory, sample_clip):
+    folder = tmp_path_factory.mktemp("labelled")
+    detector("detect", sample_clip, "--every", 8, "--no-draw", "--out", folder / "labels")
+    detector(
+        "data",
+        "crops",
+        sample_clip,
+        "--labels",
+        folder / "labels" / "detections.csv",
+        "--out",
+        folder / "crops",
+    )
+    return folder
+
+
+def test_crops_make_a_model_that_detects_and_describes_itself(labelled, clip_frames, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    said = detector("train", labelled / "crops", "--learner", "adaboost", "--seed", 7)
+    assert "--backgrounds" in said and "model-1.npz" in said
+    settings = json.loads(detector("info", "models/model-1.npz", "--json"))
+    assert (settings["notes"]["learner"], settings["notes"]["seed"], settings["threshold"]) == (
+        "adaboost",
+        7,
+        0.5,
+    )
+    walkers, found = (Detector.load(model)(clip_frames[1]).xyxy for model in (None, "models/model-1.npz"))
+    assert (iou(walkers, found).max(axis=1) > 0.5).sum() >= 4
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--out taken.npz", "exists"),
+        ("--learner svm", "choose from real-adaboost"),
+        ("--features sift", "choose from channels"),
+        ("--from shipped", "labelled frames"),
+        ("--from taken.npz", "no detector model"),
+        ("--from shipped --features hog", "keeps the model's scan"),
+    ],
+)
+def test_a_mistake_is_caught_before_training(labelled, tmp_path, monkeypatch, options, cause):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "taken.npz").write_text("mine")
+    said = detector("train", labelled / "crops", *options.split(), fails=True)
+    assert cause in said and len(said.splitlines()) == 1
+    assert (tmp_path / "taken.npz").read_text() == "mine"
+
+
+def test_info_describes_the_shipped_model():
+    assert "stage 2" in detector("info")
