@@ -4,7 +4,7 @@ import itertools
 import json
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,11 +14,11 @@ from typing import Any
 from detector.detection.detections import Detections
 from detector.detection.detector import Detector
 from detector.detection.model_file import describe
-from detector.detection.searching import RunOptions, Task, drawing_path
+from detector.detection.searching import RunOptions, Task
 from detector.errors import InputError
 from detector.io.files import RUN_MARKER
-from detector.io.journal import JOURNAL, Journal
-from detector.io.outputs import last_run_folder, new_run_folder
+from detector.io.journal import DRAWS, JOURNAL, Journal
+from detector.io.outputs import drawing_path, last_run_folder, new_run_folder
 from detector.io.results import WRITERS, Result, Writer
 from detector.io.sources import Source
 
@@ -68,10 +68,8 @@ class Batch(ExitStack):
         journal, settings = self._journal, _settings(detect, self._options)
         if journal.settings:
             self._check_resumable(settings, sources)
-            drawings = {
-                os.path.realpath(path) for stem in journal.stems.values() for path in self._drawings(stem)
-            }
-            sources = [source for source in sources if os.path.realpath(source.location) not in drawings]
+            drawings = journal.drawings()
+            sources = [source for source in sources if Path(source.location).resolve() not in drawings]
         stems, taken = [], {stem.casefold() for stem in journal.stems.values()}
         for source in sources:
             stems.append(journal.stems.get(source.name) or self._unused_stem(source.stem, taken))
@@ -148,17 +146,14 @@ class Batch(ExitStack):
     def _result_files(self) -> list[Path]:
         return [self.folder / name for name in self._summary.files if (self.folder / name).exists()]
 
-    def _drawings(self, stem: str) -> Iterator[Path]:
-        return (drawing_path(self.folder, stem, is_video) for is_video in (False, True))
+    def _would_draw_over(self, stem: str) -> bool:
+        paths = (drawing_path(self.folder, stem, is_video) for is_video in (False, True))
+        return self._options.draw and any(map(os.path.lexists, paths))
 
     def _unused_stem(self, wanted: str, taken: set[str]) -> str:
         """A name that no other source has, in any letter case, and no file that was there before."""
         stems = itertools.chain([wanted], (f"{wanted}-{number}" for number in itertools.count(2)))
-        stem = next(
-            stem
-            for stem in stems
-            if stem.casefold() not in taken and not any(map(os.path.lexists, self._drawings(stem)))
-        )
+        stem = next(stem for stem in stems if not (stem.casefold() in taken or self._would_draw_over(stem)))
         taken.add(stem.casefold())
         return stem
 
@@ -186,6 +181,6 @@ def _settings(detect: Detector, options: RunOptions) -> dict[str, Any]:
         "--region": options.region,
         "--every": options.every,
         "--format": sorted({"csv", *options.formats}),
-        "choice of --draw or --no-draw": options.draw,
+        DRAWS: options.draw,
     }
     return json.loads(json.dumps(settings, default=float))

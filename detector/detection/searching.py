@@ -15,6 +15,7 @@ from detector.detection.drawing import BLUE, Window, draw_boxes
 from detector.errors import InputError
 from detector.io.frames import Frame
 from detector.io.images import write_image
+from detector.io.outputs import drawing_path
 from detector.io.results import WRITERS, Result
 from detector.io.sources import Footage, Source, opened
 from detector.parallel import overlapped
@@ -115,10 +116,6 @@ def search(
                     save(drawn, frame.time)
             if window and not window.show(drawn, wait=not is_video):
                 return
-
-
-def drawing_path(folder: Path, stem: str, is_video: bool) -> Path:
-    return folder / f"{stem}{'.mp4' if is_video else '.jpg'}"
 
 
 def _saver(

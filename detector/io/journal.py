@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from detector.errors import InputError
+from detector.io.outputs import drawing_path
 from detector.io.results import Result
 
 JOURNAL = ".detector-journal"
+DRAWS = "choice of --draw or --no-draw"  # a key of the settings, worded for the message that it differs
 
 
 class Journal:
@@ -38,6 +40,12 @@ class Journal:
             else:
                 self.settings = entry["settings"]
                 self.stems |= entry["stems"]
+
+    def drawings(self) -> set[Path]:
+        """Where the run has put, or may put, its drawings. The paths are resolved."""
+        stems = self.stems.values() if self.settings.get(DRAWS) else ()
+        folder = self.path.parent.resolve()
+        return {drawing_path(folder, stem, is_video) for stem in stems for is_video in (False, True)}
 
     def open(self, settings: dict[str, Any], new_stems: dict[str, str]) -> None:
         self._file = self.path.open("ab", buffering=0)

@@ -48,6 +48,10 @@ def _numbered_folder(parent: Path, kind: str) -> Path:
     return parent / f"{kind}-{number}"
 
 
+def drawing_path(folder: Path, stem: str, is_video: bool) -> Path:
+    return folder / f"{stem}{'.mp4' if is_video else '.jpg'}"
+
+
 @contextmanager
 def written_atomically(path: Path) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only once it is complete."""

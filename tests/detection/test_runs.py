@@ -291,3 +291,21 @@ def test_the_window_says_what_it_needs(monkeypatch):
     monkeypatch.setenv("DISPLAY", "none")
     with pytest.raises(InputError, match="pip install"):
         detect("in", show=True)
+
+
+@pytest.mark.parametrize("source", ["in", "v.mp4"])
+def test_a_run_s_drawings_are_never_taken_for_its_labelled_images(source):
+    folder = detect(source).folder
+    for data in (folder, folder / "detections.csv"):
+        with pytest.raises(InputError, match="give their folder"):
+            read_labels(data)
+
+
+def test_without_drawings_labels_beside_the_images_keep_their_names(tmp_path):
+    folder = tmp_path / "mine"
+    folder.mkdir()
+    cv2.imwrite(folder / "a.jpg", picture())
+    for resume in (False, True):
+        assert detect(folder, out=folder, draw=False, formats=["yolo"], resume=resume).images == 1
+    assert (folder / "labels" / "a.txt").exists()
+    assert [image.path.name for image in read_labels(folder).images] == ["a.jpg"]

@@ -6,6 +6,7 @@ from pathlib import Path
 from detector.errors import InputError
 from detector.io.files import find_files, is_hidden
 from detector.io.frames import MEDIA_SUFFIXES
+from detector.io.journal import JOURNAL, Journal
 from detector.io.labels import yolo
 from detector.io.labels.formats import LABEL_SUFFIXES, read_sheets
 from detector.io.labels.sheets import Sheet
@@ -36,7 +37,7 @@ def search(data: Path, labels: Path | None, split: str | None) -> Found:
     if data.is_file() and data.suffix.lower() not in MEDIA_SUFFIXES:
         data, labels = _folder_of_images(data), labels or data
 
-    found = Found([data] if data.is_file() else list(find_files(data, MEDIA_SUFFIXES)))
+    found = Found([data] if data.is_file() else _media_in(data))
     if in_split:
         found.is_part = True
         found.media = [path for path in found.media if _is_within(path, in_split)]
@@ -52,6 +53,14 @@ def search(data: Path, labels: Path | None, split: str | None) -> Found:
     return found
 
 
+def _media_in(folder: Path) -> list[Path]:
+    """Without the drawings of a run that wrote here: they bear their sources' names, but show the boxes."""
+    drawings = Journal(folder, resume=True).drawings() if (folder / JOURNAL).exists() else set()
+    return [
+        path for path in find_files(folder, MEDIA_SUFFIXES) if not drawings or path.resolve() not in drawings
+    ]
+
+
 def _is_within(path: Path, places: set[Path]) -> bool:
     return not places.isdisjoint([path.resolve(), path.parent.resolve(), *path.parent.resolve().parents])
 
@@ -59,7 +68,7 @@ def _is_within(path: Path, places: set[Path]) -> bool:
 def _folder_of_images(label_file: Path) -> Path:
     """The file's own folder or, as for annotations/train.json and gt/gt.txt, the one above."""
     folder = label_file.parent
-    return folder if any(find_files(folder, MEDIA_SUFFIXES)) else folder.resolve().parent
+    return folder if _media_in(folder) else folder.resolve().parent
 
 
 def _labels_beside(data: Path) -> list[Path]:
