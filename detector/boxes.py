@@ -4,6 +4,8 @@ import numpy as np
 
 # Width over height of the standard box (Dollár et al. 2012): limbs change a box's width, not whose it is.
 STANDARD_ASPECT = 0.41
+# A crop, in pixels, and the person in its middle.
+CROP_HEIGHT, CROP_WIDTH, CROP_PERSON_HEIGHT = 128, 64, 100
 
 
 def widths(boxes: np.ndarray) -> np.ndarray:

@@ -8,8 +8,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from tqdm import tqdm
-
 from detector.detection.batch import Batch, Summary
 from detector.detection.detector import Detector
 from detector.detection.drawing import Window
@@ -19,6 +17,7 @@ from detector.io.journal import JOURNAL
 from detector.io.results import Result
 from detector.io.sources import find_sources
 from detector.parallel import CLUSTER, in_order
+from detector.progress import progress_bar
 
 __all__ = ["RunOptions", "Summary", "run"]
 
@@ -47,8 +46,7 @@ def run(
             batch = stack.enter_context(Batch(options, summary))
             tasks = batch.plan(detect, found)
             searches = stack.enter_context(closing(_searches(detect, tasks, options, batch.folder, window)))
-            hide_bar = None if options.progress and len(tasks) > 1 else True  # None hides it off a terminal
-            for task in stack.enter_context(tqdm(tasks, unit="file", leave=False, disable=hide_bar)):
+            for task in stack.enter_context(progress_bar(tasks, "file", options.progress and len(tasks) > 1)):
                 problem = None
                 with closing(next(searches)) as outcomes:
                     for outcome in outcomes:

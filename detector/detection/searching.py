@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
 from detector.detection.detections import Detections
 from detector.detection.detector import Detector
@@ -19,6 +18,7 @@ from detector.io.outputs import drawing_path
 from detector.io.results import WRITERS, Result
 from detector.io.sources import Footage, Source, opened
 from detector.parallel import overlapped
+from detector.progress import progress_bar
 
 Region = tuple[int, int, int, int]
 
@@ -91,9 +91,8 @@ def search(
         is_video, save = footage.rate is not None, None
         found = stack.enter_context(closing(detected(detect, footage, options.region, known)))
         if options.progress and is_video:
-            found = stack.enter_context(
-                tqdm(found, Path(stem).name, footage.count, leave=False, unit="frame", disable=None)  # type: ignore[arg-type]
-            )
+            bar = progress_bar(found, "frame", True, desc=Path(stem).name, total=footage.count)
+            found = stack.enter_context(bar)
         for frame, people in found:
             if frame.number not in known:
                 size = frame.image.shape[1], frame.image.shape[0]

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from detector.boxes import CROP_WIDTH
 from detector.evaluation.audit import LEAST_CROPS, Audit
 from detector.evaluation.pages import write_page
-from detector.io.crops import CROP_WIDTH, Crops
+from detector.io.crops import Crops
 from detector.io.outputs import written_atomically
 from detector.io.tables import as_cell, csv_lines
 

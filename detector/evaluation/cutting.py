@@ -6,16 +6,23 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from tqdm import tqdm
 
-from detector.boxes import around, centres, heights, intersections
+from detector.boxes import (
+    CROP_HEIGHT,
+    CROP_PERSON_HEIGHT,
+    CROP_WIDTH,
+    around,
+    centres,
+    heights,
+    intersections,
+)
 from detector.detection.drawing import cut_out
 from detector.errors import InputError
-from detector.io.crops import CROP_HEIGHT, CROP_PERSON_HEIGHT, CROP_WIDTH
 from detector.io.images import read_image, write_image
 from detector.io.labels import LabelledImage, LabelledSet
 from detector.io.outputs import GrowingFile
 from detector.io.tables import csv_lines
+from detector.progress import progress_bar
 
 CROP_FILES = ("pos", "neg", "groups.csv")
 _TRIES_PER_NEGATIVE = 30
@@ -42,7 +49,7 @@ def cut_crops(
     counts: Counter[str] = Counter()
     longest, stretch, previous = -(-len(labelled.images) // _MIN_GROUPS), 0, None
     with closing(GrowingFile(folder / "groups.csv", "file,group\n")) as groups:
-        images = tqdm(labelled.images, unit="image", leave=False, disable=None if progress else True)
+        images = progress_bar(labelled.images, "image", progress)
         for number, image in enumerate(images, 1):
             try:
                 pixels = read_image(image.path)

@@ -6,15 +6,15 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
-from detector.boxes import heights
+from detector.boxes import CROP_HEIGHT, CROP_WIDTH, heights
 from detector.detection.drawing import BLUE, GREY, ORANGE, cut_out, draw_boxes
 from detector.errors import InputError
 from detector.evaluation.scores import HEIGHT_EDGES
-from detector.io.crops import CROP_HEIGHT, CROP_WIDTH, Crops, is_crop_folder, read_crops
+from detector.io.crops import Crops, is_crop_folder, read_crops
 from detector.io.images import read_image
 from detector.io.labels import LabelledImage, LabelledSet, NoLabelsFound, read_labels
+from detector.progress import progress_bar
 
 SHEET_FILE = "contact-sheet.png"
 _FRAME_TILE = 400, 300
@@ -56,7 +56,7 @@ def check_data(
 def _check_frames(labelled: LabelledSet, progress: bool) -> tuple[Findings, np.ndarray]:
     """Every image is decoded, since damage doesn't show in a header."""
     images = []
-    for image in tqdm(labelled.images, unit="image", leave=False, disable=None if progress else True):
+    for image in progress_bar(labelled.images, "image", progress):
         try:
             read_image(image.path)
             images.append(image)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from tqdm import tqdm
 
 from detector.boxes import heights
 from detector.detection.detections import Detections
@@ -19,6 +18,7 @@ from detector.io.images import read_image
 from detector.io.labels import LabelledImage, LabelledSet
 from detector.io.labels.foreign import read_results
 from detector.parallel import overlapped
+from detector.progress import progress_bar
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def evaluate(
         raise InputError(f"the labels hold no people{tall}, so there is no miss rate to measure")
     images, found = [], []
     outcomes = overlapped(partial(_search, contenders), labelled.images, threads)
-    bar = tqdm(labelled.images, unit="image", leave=False, disable=None if progress else True)
+    bar = progress_bar(labelled.images, "image", progress)
     for image, outcome in zip(bar, outcomes, strict=True):
         if isinstance(outcome, InputError):
             labelled.report_unreadable(outcome)

@@ -7,12 +7,11 @@ from pathlib import Path, PureWindowsPath
 import cv2
 import numpy as np
 
+from detector.boxes import CROP_HEIGHT, CROP_WIDTH
 from detector.errors import InputError
 from detector.io.images import find_images, read_image
 from detector.io.tables import read_table, read_text
 
-CROP_HEIGHT, CROP_WIDTH = 128, 64
-CROP_PERSON_HEIGHT = 100
 # Rounding and sloppy cutting stay within this; a person squashed further is no longer the same shape.
 _ASPECT_TOLERANCE = 0.1
 

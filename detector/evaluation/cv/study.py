@@ -7,7 +7,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
-from tqdm import tqdm
 
 from detector.ensemble import SemiSupervisedForestClassifier, TreeClassifier
 from detector.ensemble.semi_supervised import UNLABELLED
@@ -16,6 +15,7 @@ from detector.evaluation.cv.settings import Settings
 from detector.io.crops import Crops
 from detector.kernels import thread_count
 from detector.parallel import in_order
+from detector.progress import progress_bar
 
 _WARM_UP_ROWS = 32  # of each class
 
@@ -81,9 +81,7 @@ class Study:
         estimators = estimators or self.settings.estimators()
         jobs = [(name, fold) for name in estimators for fold in range(self.settings.folds)]
         trials: dict[str, list[Trial]] = {name: [] for name in estimators}
-        with tqdm(
-            total=len(jobs), desc="fitting", unit="fit", leave=False, disable=None if progress else True
-        ) as bar:
+        with progress_bar(None, "fit", progress, total=len(jobs), desc="fitting") as bar:
             work = partial(
                 _trial, self.features, self.training_labels, self.crops.labels, self.folds, self.unlabelled
             )
