@@ -19,6 +19,7 @@ from numpy.typing import DTypeLike
 from detector.errors import InputError
 
 MAX_THREADS = 1024
+RUN = 32  # samples that a cascade works on side by side
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Job = TypeVar("Job")

@@ -4,6 +4,7 @@ Kernels check no bounds and users swap models, so nothing is loaded without a ch
 """
 
 import json
+import os
 import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -63,9 +64,9 @@ def describe(model: Model) -> dict[str, Any]:
     }
 
 
-def load_model(path: Path | None = None) -> Model:
+def load_model(path: str | os.PathLike[str] | None = None) -> Model:
     """The model in a file, by default the shipped one."""
-    path = SHIPPED if path is None else path
+    path = SHIPPED if path is None else Path(path)
     if not path.is_file():
         raise InputError(f"{path}: no such model file; `detector train` makes one")
     with path.open("rb") as file:

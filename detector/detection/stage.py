@@ -10,10 +10,9 @@ from detector.boxes import STANDARD_ASPECT, around, centres, heights, widths
 from detector.detection.suppression import suppress
 from detector.features.octaves import Octaves
 from detector.features.patches import Patches
-from detector.kernels import index, map_on_threads
+from detector.kernels import RUN, index, map_on_threads
 from detector.trees.cascade import Cascade, prepare, survivors
 from detector.trees.flat import Trees, sum_leaves
-from detector.trees.vectors import RUN
 
 # A move is (Δx / h, Δy / h, Δ log h, log of the aspect over the standard one), in these units.
 MOVE_UNITS = np.array([0.05, 0.05, 0.1, 0.4])

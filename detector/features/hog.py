@@ -7,8 +7,7 @@ import numpy as np
 from detector.errors import InputError
 from detector.features.octaves import GREY, Octaves, build_octaves, resample_rows
 from detector.features.window import CROP_SHAPE, Maps, WindowFeatures, as_bgr_crops
-from detector.kernels import index, kernel, scratch
-from detector.trees.vectors import RUN
+from detector.kernels import RUN, index, kernel, scratch
 
 ORIENTATIONS = 8
 _TAN_22_5 = np.float32(np.tan(np.pi / 8))

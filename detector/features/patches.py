@@ -8,8 +8,7 @@ import numpy as np
 
 from detector.features import cells, derived
 from detector.features.octaves import GREY, Octaves
-from detector.kernels import kernel, scratch
-from detector.trees.vectors import RUN
+from detector.kernels import RUN, kernel, scratch
 
 _PARTS = (0.1, 0.33, 0.65)  # head, chest and legs, from a box's top
 _LIKENESS = cells.GRADIENT_CHANNELS + cells.COLOUR_CHANNELS  # the first likeness channel

@@ -5,12 +5,12 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from detector.boxes import centres, heights
+from detector.boxes import CROP_HEIGHT, CROP_PERSON_HEIGHT, CROP_WIDTH, around, centres, heights
 from detector.errors import InputError
 from detector.features.octaves import Octaves
 
-CROP_SHAPE = (128, 64)
-CROP_PERSON = np.array([[11.5, 14, 52.5, 114]])
+CROP_SHAPE = CROP_HEIGHT, CROP_WIDTH
+CROP_PERSON = around(np.array([[CROP_WIDTH, CROP_HEIGHT]]) / 2, np.array([CROP_PERSON_HEIGHT]))
 
 
 class Maps(NamedTuple):
@@ -31,7 +31,7 @@ class WindowFeatures(ABC):
 
     @property
     def person_height(self) -> float:
-        return self.window_height * 100 / 128
+        return self.window_height * CROP_PERSON_HEIGHT / CROP_HEIGHT
 
     @property
     def window_middle(self) -> tuple[float, float]:

@@ -12,9 +12,12 @@ _MAX_PIXELS = 1_000_000  # of one copy, so that time does not grow with the came
 _MIN_VISIBLE = 0.65  # a person cut off by more is ignored
 
 
-def augmented(scene: Scene, rng: np.random.Generator) -> Scene:
+def augmented(scene: Scene, rng: np.random.Generator, same_camera: bool = False) -> Scene:
+    """With `same_camera`, the copy keeps its framing and nearly its size, which are then worth learning."""
     image, boxes = scene.read(), np.vstack([scene.people, scene.ignored])
-    if scene.kind != Kind.CROP:
+    if same_camera:
+        image, boxes = _resized(image, boxes, _log_uniform(0.85, 1.2, rng), rng)
+    elif scene.kind != Kind.CROP:
         image, boxes = _resized(image, boxes, _draw_scale(scene.people, min(image.shape[:2]), rng), rng)
         if rng.random() < 0.4:
             image, boxes = _tilted(image, boxes, rng)
@@ -96,18 +99,18 @@ def _rephotographed(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     hues = np.eye(3)[rng.permutation(3)] if rng.random() < 0.15 else np.eye(3)
     image = cv2.transform(image, cast * (to_grey + saturation * (np.eye(3) - to_grey) @ hues))
 
-    contrast = _log_uniform(0.22, 0.7, rng) if rng.random() < 0.25 else _log_uniform(0.75, 1.25, rng)
+    contrast = _log_uniform(0.25, 0.7, rng) if rng.random() < 0.18 else _log_uniform(0.75, 1.25, rng)
     black = (1 - contrast) * rng.uniform(0, 0.7)
     levels = black + contrast * np.linspace(0, 1, 256) ** _log_uniform(0.65, 1.5, rng)
     image = cv2.LUT(image, np.rint(255 * levels.clip(0, 1)).astype(np.uint8))
 
-    if rng.random() < 0.15:
+    if rng.random() < 0.2:
         # Two uniform draws add up to something near enough to Gaussian, at a tenth of its cost.
         first, second = rng.integers(0, 256, (2, *image.shape), np.uint8)
         strength = rng.uniform(3, 14) / 52
         noise = cv2.addWeighted(first, 0.5, second, 0.5, 0)
         image = cv2.addWeighted(image, 1, noise, strength, -127.5 * strength)
-    if rng.random() < 0.15:
-        _, encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(10, 60))])
+    if rng.random() < 0.25:
+        _, encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, round(_log_uniform(9, 60, rng))])
         image = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
     return image

@@ -11,7 +11,7 @@ from detector.features.octaves import Octaves
 from detector.features.window import CROP_PERSON
 from detector.training.recipe import MIN_HEIGHT
 from detector.training.run import Run
-from detector.training.scenes import Kind, Scene, of_kind
+from detector.training.scenes import Kind, Scene, is_learnable, of_kind
 from detector.trees import flat
 
 _FALSE_ALARMS_PER_BACKGROUND = 0.1
@@ -45,7 +45,9 @@ def calibrated(model: Model, run: Run) -> Model:
 
 def _search(model: Model, run: Run, kind: Kind) -> list[Matches]:
     def judge(scene: Scene, octaves: Octaves, rng: np.random.Generator) -> Matches:
-        return match(*model.find(octaves, MIN_HEIGHT), scene.people, scene.ignored, MIN_HEIGHT)
+        fair = is_learnable(scene.people)
+        ignored = np.vstack([scene.ignored, scene.people[~fair]])
+        return match(*model.find(octaves, MIN_HEIGHT), scene.people[fair], ignored, MIN_HEIGHT)
 
     scenes, title = of_kind(run.data.held_back, kind), f"calibrating on {kind.value}"
     plain = run.visit(title, run.draw(scenes, _MAX_IMAGES, 1), judge, augment=False)

@@ -40,7 +40,7 @@ class StageRecipe:
     mover_learning_rate: float
     depth: int = 4
     mover_depth: int = 5
-    n_tests: int = 160
+    n_tests: int = 256
     positive_iou: float = 0.65
     negative_iou: float = 0.45
 
@@ -86,7 +86,9 @@ DECIDE = StageRecipe(
     mover_trees=256,
     mover_learning_rate=0.15,
 )
-ADAPT = replace(DECIDE, name="adapt", carry=1.0, images=1500, rows=30_000, trees=512, mover_trees=128)
+ADAPT = replace(
+    DECIDE, name="adapt", carry=1.0, images=2500, per_image=16, rows=60_000, trees=1024, mover_trees=128
+)
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,11 @@ class Run:
     rng: np.random.Generator
     threads: int
     progress: bool
+    same_camera: bool = False  # the model is for the camera that took these scenes
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A trainer's methods go to a cluster's workers with their run, but scenes travel one by one."""
-        return Run, (Data([], [], []), self.rng, self.threads, False)
+        return Run, (Data([], [], []), self.rng, self.threads, False, self.same_camera)
 
     def bar(self, title: str, total: int, unit: str) -> Any:
         return tqdm(desc=title, total=total, unit=f" {unit}", disable=not self.progress)
@@ -58,7 +59,7 @@ class Run:
                 scene = replace(scene, source=base / scene.source)
             rng = np.random.default_rng([seed, number])
             if augment:
-                scene = augmented(scene, rng)
+                scene = augmented(scene, rng, self.same_camera)
             return work(scene, build_octaves(scene.read()), rng)
 
         with (

@@ -53,7 +53,7 @@ class ScanTrainer:
                 people.append(found[0])
                 others.append(found[1])
             trees = self._fit(np.concatenate(people), np.concatenate(others), n_trees, f"{title}: learning")
-            floors = self._floors(trees, recipe.keep if number == len(sizes) else _MINING_KEEP, title)
+            floors = self.floors(trees, recipe.keep if number == len(sizes) else _MINING_KEEP, title)
             scan = Scan(self.features, trees, floors, recipe.scales_per_octave)
         assert scan
         return scan
@@ -113,7 +113,7 @@ class ScanTrainer:
             bar.update(n_trees - bar.n)
             return trees
 
-    def _floors(self, trees: flat.Trees, keep: float, title: str) -> np.ndarray:
+    def floors(self, trees: flat.Trees, keep: float, title: str) -> np.ndarray:
         def traces(scene: Scene, octaves: Octaves, rng: np.random.Generator) -> np.ndarray:
             # About as many windows of a real scan lie this near to a person.
             windows = self._windows_near(scene.people, 8, 1 if scene.kind == Kind.FRAME else 0.5, rng)

@@ -1,18 +1,23 @@
 """The training data, whatever its kind, and the part of it that is held back."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from detector.boxes import heights, widths
 from detector.errors import InputError
+from detector.features.exposure import well_exposed
 from detector.features.window import CROP_PERSON
 from detector.io.crops import is_crop_folder, read_crops
 from detector.io.images import find_images, read_image
-from detector.io.labels import NoLabelsFound, read_labels
+from detector.io.labels import LabelledSet, NoLabelsFound, read_labels
+
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 NO_BOXES = np.empty((0, 4))
 SMALLEST_PERSON = 36  # pixels; anyone shorter is too blurred to learn from, and is ignored
@@ -35,7 +40,8 @@ class Scene:
     ignored: np.ndarray = field(default_factory=NO_BOXES.copy)
 
     def read(self) -> np.ndarray:
-        return read_image(self.source) if isinstance(self.source, Path) else self.source
+        """A file's image, as a detector would search it."""
+        return well_exposed(read_image(self.source)).copy() if isinstance(self.source, Path) else self.source
 
 
 @dataclass(frozen=True)
@@ -65,41 +71,48 @@ def count_people(scenes: Sequence[Scene]) -> int:
 
 
 def gather(
-    sources: Sequence[Path],
-    backgrounds: Sequence[Path] = (),
+    sources: Paths,
+    backgrounds: Paths = (),
     *,
     labels: Path | None = None,
     classes: Sequence[str] | None = None,
     share: float = 1 / 8,
 ) -> Data:
     """Read crop folders, labelled frames and backgrounds, and hold back about `share` of each."""
-    data = Data([], [], [])
+    data, sources, with_people = Data([], [], []), _as_paths(sources), set()
     for source in sources:
         try:
-            labelled = read_labels(source, labels, classes, split="train")
+            its_labels = None if len(sources) > 1 and is_crop_folder(source) else labels
+            with_people |= _add_frames(data, read_labels(source, its_labels, classes, split="train"), share)
         except NoLabelsFound as error:
-            if is_crop_folder(source):  # asked second, since some sets keep whole frames in pos/ and neg/
-                _add_crops(data, source, share)
-                continue
             # Taken for a background unasked, a folder that lost its labels would teach that people are not.
-            raise InputError(f"{error}; if nobody is in these images, give them as --backgrounds") from None
-        data.problems.extend(labelled.problems)
-        frames = [Scene(Kind.FRAME, image.path, image.people, image.ignored) for image in labelled.images]
-        frames = _readable(frames, data.problems)
-        # Neighbouring frames show the same people, so whole stretches are held back.
-        _split(data, frames, np.arange(len(frames)) * round(2 / share) // max(len(frames), 1), share)
-    for folder in backgrounds:
-        if not (paths := find_images(folder) if folder.is_dir() else []):
-            raise InputError(
-                f"{folder}: no images; --backgrounds takes a folder of scenes with nobody in them"
-            )
-        scenes = _readable([Scene(Kind.BACKGROUND, path) for path in paths], data.problems)
-        _split(data, scenes, np.arange(len(scenes)), share)
+            if not is_crop_folder(source):  # asked second, since some sets keep whole frames in pos/ and neg/
+                raise InputError(
+                    f"{error}; if nobody is in these images, give them as --backgrounds"
+                ) from None
+            with_people |= _add_crops(data, source, share)
+    for folder in _as_paths(backgrounds):
+        _add_backgrounds(data, folder, with_people, share)
     _check(data, ", ".join(map(str, sources)))
     return data
 
 
-def _add_crops(data: Data, folder: Path, share: float) -> None:
+def _as_paths(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+
+
+def _add_frames(data: Data, labelled: LabelledSet, share: float) -> set[Path]:
+    """Returns the files that show anyone."""
+    data.problems.extend(labelled.problems)
+    frames = [Scene(Kind.FRAME, image.path, image.people, image.ignored) for image in labelled.images]
+    frames = _readable(frames, data.problems)
+    # Neighbouring frames show the same people, so whole stretches are held back.
+    _split(data, frames, np.arange(len(frames)) * round(2 / share) // max(len(frames), 1), share)
+    return {image.path.resolve() for image in labelled.images if len(image.people) or len(image.ignored)}
+
+
+def _add_crops(data: Data, folder: Path, share: float) -> set[Path]:
+    """Returns the files that show anyone."""
     crops = read_crops(folder)
     data.problems.extend(crops.problems)
     scenes = [
@@ -107,6 +120,20 @@ def _add_crops(data: Data, folder: Path, share: float) -> None:
         for image, is_person in zip(crops.images, crops.labels, strict=True)
     ]
     _split(data, scenes, crops.groups, share)
+    return {path.resolve() for path in compress(crops.paths, crops.labels)}
+
+
+def _add_backgrounds(data: Data, folder: Path, with_people: set[Path], share: float) -> None:
+    found = find_images(folder) if folder.is_dir() else []
+    paths = [path for path in found if path.resolve() not in with_people]
+    if not paths:
+        raise InputError(f"{folder}: no images with nobody in them; --backgrounds takes a folder of those")
+    if len(paths) < len(found):
+        data.problems.append(
+            f"{folder}: left out {len(found) - len(paths)} backgrounds in which people are labelled"
+        )
+    scenes = _readable([Scene(Kind.BACKGROUND, path) for path in paths], data.problems)
+    _split(data, scenes, np.arange(len(scenes)), share)
 
 
 def _readable(scenes: list[Scene], problems: list[str]) -> list[Scene]:
@@ -138,7 +165,7 @@ def _check(data: Data, names: str) -> None:
     for part in (data.fitted, data.held_back):
         if not any(is_learnable(scene.people).any() for scene in part):
             raise InputError(
-                f"{names}: too few people; training needs some, upright and {SMALLEST_PERSON} px tall or more, "
+                f"{names}: too few people; training needs some, upright and {SMALLEST_PERSON} px or taller, "
                 "in at least two images (or two groups of crops)"
             )
         if all(scene.kind == Kind.CROP and len(scene.people) for scene in part):

@@ -1,6 +1,5 @@
 """Training a refining stage on what the stages before it propose."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -22,7 +21,7 @@ from detector.training.store import Examples, Store
 from detector.trees import flat
 from detector.trees.differences import Search
 
-_MAX_PASSES = 24  # over a small set
+_MAX_PASSES = 60  # over a small set
 _LENIENCE = 0.7
 _MOVABLE_IOU = 0.45
 _ROWS_A_TREE = 20_000
@@ -35,13 +34,15 @@ class StageTrainer:
     earlier: Model
 
     def train(self) -> Stage:
-        to_score, to_move = self.collect()
-        scorer, mover = self.fit_scorer(to_score), self.fit_mover(to_move)
+        to_score, to_move = self._collect()
+        scorer, mover = self._fit_scorer(to_score), self._fit_mover(to_move)
         no_floors = np.full(len(scorer.roots), -np.inf, np.float32)
         stage = Stage(self.recipe.patches, scorer, no_floors, mover, self.recipe.carry, self.recipe.max_iou)
-        return with_floors(stage, self.earlier, self.run, self.recipe.keep, self.recipe.name)
+        return replace(
+            stage, floors=stage_floors(stage, self.earlier, self.run, self.recipe.keep, self.recipe.name)
+        )
 
-    def collect(self) -> tuple[Examples, Examples]:
+    def _collect(self) -> tuple[Examples, Examples]:
         """Examples for the scorer (is it a person?) and for the mover (where are they?)."""
         run, recipe = self.run, self.recipe
         scenes = run.draw(of_kind(run.data.fitted, Kind.FRAME, Kind.BACKGROUND), recipe.images, _MAX_PASSES)
@@ -80,7 +81,7 @@ class StageTrainer:
             Examples(features[len(scored) :], moves_between(boxes[movable], scene.people[person[movable]])),
         )
 
-    def fit_scorer(self, examples: Examples, weights: np.ndarray | None = None) -> flat.Trees:
+    def _fit_scorer(self, examples: Examples) -> flat.Trees:
         run, recipe = self.run, self.recipe
         with run.bar(f"{recipe.name}: learning to score", recipe.trees, "trees") as bar:
             learner = RealAdaBoostClassifier(
@@ -95,9 +96,9 @@ class StageTrainer:
                 random_state=run.seed(),
                 on_progress=bar.update,
             )
-            return learner.fit(*examples, weights).trees_
+            return learner.fit(*examples).trees_
 
-    def fit_mover(self, examples: Examples) -> flat.Trees:
+    def _fit_mover(self, examples: Examples) -> flat.Trees:
         run, recipe = self.run, self.recipe
         with run.bar(f"{recipe.name}: learning to move", recipe.mover_trees, "trees") as bar:
             return boost_regression(
@@ -117,7 +118,9 @@ def _inputs(earlier: Model, octaves: Octaves, max_iou: float) -> tuple[np.ndarra
     return boxes[distinct], scores[distinct]
 
 
-def held_back_traces(stage: Stage, earlier: Model, run: Run, title: str) -> Iterable[np.ndarray]:
+def stage_floors(stage: Stage, earlier: Model, run: Run, keep: float, title: str) -> np.ndarray:
+    """Floors that let through the share `keep` of the held-back people who reach the stage."""
+
     def traces(scene: Scene, octaves: Octaves, rng: np.random.Generator) -> np.ndarray:
         boxes, scores = _inputs(earlier, octaves, stage.max_iou)
         person, overlap = nearest_people(boxes, scene)
@@ -126,10 +129,5 @@ def held_back_traces(stage: Stage, earlier: Model, run: Run, title: str) -> Iter
         return best_traces(stage.scorer, features, person[hits], stage.carry * scores[hits])
 
     with_people = [scene for scene in of_kind(run.data.held_back, Kind.FRAME) if len(scene.people)]
-    return run.visit(f"{title}: setting the cascade", run.draw(with_people, 800, 8), traces)
-
-
-def with_floors(stage: Stage, earlier: Model, run: Run, keep: float, title: str) -> Stage:
-    """The stage with floors that let through the share `keep` of the held-back people who reach it."""
-    traces = held_back_traces(stage, earlier, run, title)
-    return replace(stage, floors=set_floors(traces, keep, len(stage.scorer.roots)))
+    found = run.visit(f"{title}: setting the cascade", run.draw(with_people, 800, 8), traces)
+    return set_floors(found, keep, len(stage.scorer.roots))

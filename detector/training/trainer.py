@@ -19,8 +19,9 @@ from detector.training.recipe import OWN_LEARNER, Recipe, StageRecipe
 from detector.training.run import Run
 from detector.training.scan import LEARNER_NAMES, ScanTrainer
 from detector.training.scenes import Data, Kind, count_people, of_kind
-from detector.training.stages import StageTrainer
+from detector.training.stages import StageTrainer, stage_floors
 
+_ADAPTING_KEEP = 0.99
 PEOPLE_FOR_STAGES = 20  # in labelled frames; with fewer, refining stages would do more harm than good
 
 
@@ -70,9 +71,10 @@ def adapt(
         raise InputError(
             "this model has been adapted too often; adapt the original, on all the frames together"
         )
-    run = _start(data, seed, threads, progress)
+    run, recipe = replace(_start(data, seed, threads, progress), same_camera=True), recipe or Recipe()
     notes = {"adapted from": model.notes, "seed": seed, "data": data.summary(), "recipe": {}}
-    return calibrated(_extended(replace(model, notes=notes), run, [(recipe or Recipe()).adapting]), run)
+    loosened = _loosened(replace(model, notes=notes), run, recipe)
+    return calibrated(_extended(loosened, run, [recipe.adapting]), run)
 
 
 def check_choices(learner: str, features: str) -> None:
@@ -108,6 +110,22 @@ def _suits_stages(data: Data) -> bool:
 
 def _extended(model: Model, run: Run, recipes: Sequence[StageRecipe]) -> Model:
     for recipe in recipes:
-        notes = model.notes | {"recipe": model.notes["recipe"] | {recipe.name: asdict(recipe)}}
+        settings = {key: value for key, value in vars(recipe).items() if key not in ("name", "patches")}
+        notes = model.notes | {"recipe": model.notes["recipe"] | {recipe.name: settings}}
         model = replace(model, stages=(*model.stages, StageTrainer(run, recipe, model).train()), notes=notes)
     return model
+
+
+def _loosened(model: Model, run: Run, recipe: Recipe) -> Model:
+    """The model with its floors lowered until the run's people pass. To its trees, all of them are unseen."""
+    run, scan = replace(run, data=Data([], run.data.fitted + run.data.held_back, [])), model.scan
+    floors = ScanTrainer(run, recipe.scan, scan.features, OWN_LEARNER).floors(
+        scan.trees, _ADAPTING_KEEP, "scan"
+    )
+    loosened = replace(model, scan=replace(scan, floors=np.minimum(scan.floors, floors)), stages=())
+    for number, stage in enumerate(model.stages, 1):
+        floors = stage_floors(stage, loosened, run, recipe.adapting.keep, f"stage {number}")
+        loosened = replace(
+            loosened, stages=(*loosened.stages, replace(stage, floors=np.minimum(stage.floors, floors)))
+        )
+    return loosened

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detector.kernels import index, kernel, scratch
+from detector.kernels import RUN, index, kernel, scratch
 from detector.trees.flat import TREES_A_STEP, Trees, descend
-from detector.trees.vectors import RUN, add_tree, reject_under
+from detector.trees.vectors import add_tree, reject_under
 
 _REJECTED = np.float32(-np.inf)
 

@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-RUN = 32  # samples side by side
+from detector.kernels import RUN
 
 
 class _Emitter:

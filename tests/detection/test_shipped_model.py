@@ -90,3 +90,11 @@ def test_miss_rates_on_the_public_sets(public_data, tmp_path, name, min_height, 
         command = [sys.executable, referee, labels, tmp_path / "results.json", f"--min-height={ignore_below}"]
         verdict = float(subprocess.check_output(command).split()[-1])
         assert 100 * log_average_miss_rate(matches) == pytest.approx(verdict, abs=0.1)
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(0.15, 0), (0.25, 150)])
+def test_dim_and_hazy_frames_give_the_same_people(detect, clip_frames, gain, offset):
+    sure = detect(clip_frames[0]).xyxy[:6]
+    assert (
+        iou(sure, detect(cv2.convertScaleAbs(clip_frames[0], alpha=gain, beta=offset)).xyxy).max(axis=1) > 0.7
+    ).all()

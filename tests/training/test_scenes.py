@@ -37,3 +37,13 @@ def test_unusable_data_is_refused_with_the_remedy(figures, tmp_path):
     ):
         with pytest.raises(InputError, match=remedy):
             gather(sources, backgrounds)
+
+
+def test_labelled_people_never_become_backgrounds(figures):
+    data = gather(str(figures / "crops"), figures / "crops")
+    assert data.summary()["backgrounds"] == 64 and "left out 64" in data.problems[0]
+
+
+def test_a_label_file_applies_to_the_frames_in_a_mix(figures):
+    data = gather([figures / "crops", figures / "frames"], labels=figures / "frames" / "annotations.json")
+    assert (data.summary()["crops"], data.summary()["labelled frames"]) == (128, 32)

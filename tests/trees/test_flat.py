@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from detector.kernels import RUN
 from detector.trees import batches, flat
 from detector.trees.cascade import prepare, survivors
-from detector.trees.vectors import RUN
 
 N_FEATURES = 5
 
