@@ -22,7 +22,7 @@ from detector.parallel import in_order
 from detector.training.recipe import Recipe, ScanRecipe
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-COMMAND = [sys.executable, "-c", "from detector.cli.main import main; main()"]
+COMMAND = [sys.executable, "-m", "detector"]
 
 
 class Cluster(ExitStack):

@@ -1,12 +1,11 @@
 """`detector cv`"""
 
 import re
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from detector.cli.options import OutFolder, Scheduler, counted, print_problems
+from detector.cli.options import CropFolder, OutFolder, Scheduler, Threads, counted, print_problems
 from detector.cli.startup import computing
 from detector.errors import InputError
 
@@ -14,7 +13,7 @@ _MOST_TREES = 20_000
 
 
 def cv(
-    crops: Annotated[Path, typer.Argument(metavar="CROPS", help="A folder that holds pos/ and neg/.")],
+    crops: CropFolder,
     out: OutFolder = None,
     folds: Annotated[int, typer.Option(metavar="N", min=2, help="Parts that are each tested once.")] = 10,
     learners: Annotated[
@@ -49,12 +48,10 @@ def cv(
     seed: Annotated[
         int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Of folds, noise and forests.")
     ] = 0,
-    threads: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Fits at a time. [default: all cores]")
-    ] = None,
+    threads: Threads = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Compare the learners on crops by cross-validation, and write a report."""
+    """Compare the learners on crops, by cross-validation."""
     from detector.evaluation.cv.report import REPORT_FILES, write_report
     from detector.evaluation.cv.settings import Settings, learners_named
     from detector.evaluation.cv.study import Study

@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from detector.cli.options import MaxHeight, MinHeight, OutFolder, Scheduler, Threads, counted, print_problems
+from detector.cli.options import (
+    MaxHeight,
+    MinHeight,
+    OutFolder,
+    Scheduler,
+    Threads,
+    counted,
+    model_file,
+    print_problems,
+)
 from detector.cli.startup import computing, quick_imports, skip_linear_algebra
 from detector.errors import InputError
 
@@ -73,7 +82,7 @@ def detect(
         progress=True,
     )
     detector = Detector.load(
-        model, min_height=min_height, max_height=max_height, threshold=threshold, threads=threads
+        model_file(model), min_height=min_height, max_height=max_height, threshold=threshold, threads=threads
     )
     for stop in _STOP_SIGNALS:
         signal.signal(stop, _stop_once)

@@ -14,6 +14,7 @@ from detector.cli.options import (
     OutFolder,
     Threads,
     counted,
+    model_file,
     print_problems,
 )
 from detector.cli.startup import computing
@@ -55,10 +56,7 @@ def evaluate(
     search = {"min_height": min_height, "max_height": max_height}
     models = models or ([] if results else [Path("shipped")])
     contenders = [
-        judging.Contender.from_model(
-            None if str(model) == "shipped" else model, min_height, max_height, threads=1
-        )
-        for model in models
+        judging.Contender.from_model(model_file(model), min_height, max_height, threads=1) for model in models
     ]
     labelled = read_labels(data, labels, classes, split="val")
     contenders += [judging.Contender.from_results(file, labelled) for file in results or ()]

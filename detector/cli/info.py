@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from detector.cli.options import model_file
+
 if TYPE_CHECKING:
     from detector.detection.model import Model
 
@@ -17,7 +19,8 @@ def info(
     """Say what a model is and how it was made."""
     from detector.detection.model_file import SHIPPED, describe, load_model
 
-    loaded, path = load_model(model), model or SHIPPED
+    path = model_file(model) or SHIPPED
+    loaded = load_model(path)
     if as_json:
         print(json.dumps(describe(loaded), indent=2))
     else:

@@ -3,14 +3,19 @@
 import os
 import sys
 import warnings
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
 from detector.cli import audit, cv, data, detect, evaluate, info, train
 from detector.errors import InputError
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 app.command()(detect.detect)
 app.command()(train.train)
 app.command()(cv.cv)
@@ -24,12 +29,25 @@ data_app.command()(audit.audit)
 app.add_typer(data_app, name="data")
 
 
-@app.callback(invoke_without_command=True)
-def start(context: typer.Context) -> None:
-    """Find people in images and video on a plain CPU."""
+@data_app.callback(invoke_without_command=True)
+def _help_if_bare(context: typer.Context) -> None:
     if context.invoked_subcommand is None:
         print(context.get_help())
-        return
+        raise typer.Exit
+
+
+@app.callback(invoke_without_command=True)
+def start(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the release.")] = False,
+) -> None:
+    """Find people in images and video on a plain CPU."""
+    if version:
+        from importlib import metadata
+
+        print("detector", metadata.version("detector"))
+        raise typer.Exit
+    _help_if_bare(context)
     from PIL import Image
 
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # its failures reach the user as our own errors

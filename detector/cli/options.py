@@ -11,6 +11,7 @@ Data = Annotated[
     Path,
     typer.Argument(metavar="DATA", help="A folder of labelled images, a video, a label file or a data.yaml."),
 ]
+CropFolder = Annotated[Path, typer.Argument(metavar="CROPS", help="A folder that holds pos/ and neg/.")]
 Labels = Annotated[
     Path | None, typer.Option(metavar="PATH", help="The label file or folder, if it lies elsewhere.")
 ]
@@ -24,10 +25,17 @@ OutFolder = Annotated[
 ]
 MinHeight = Annotated[float, typer.Option(metavar="PX", help="Search for people from this height.")]
 MaxHeight = Annotated[float | None, typer.Option(metavar="PX", help="Search for people up to this height.")]
-Threads = Annotated[int | None, typer.Option(metavar="N", help="Threads that search. [default: all cores]")]
+Threads = Annotated[
+    int | None, typer.Option(metavar="N", min=1, help="Threads to work on. [default: all cores]")
+]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Share the work among this Dask scheduler's workers.")
 ]
+
+
+def model_file(argument: Path | None) -> Path | None:
+    """The word "shipped" stands for the package's own model, as None does."""
+    return None if argument == Path("shipped") else argument
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

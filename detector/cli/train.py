@@ -1,7 +1,7 @@
 """`detector train`"""
 
+import os
 import shlex
-import sys
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from detector.cli.info import print_summary
-from detector.cli.options import Classes, Labels, Scheduler, print_problems
+from detector.cli.options import Classes, Labels, Scheduler, Threads, model_file, print_problems
 from detector.cli.startup import computing
 from detector.errors import InputError
 
@@ -19,7 +19,7 @@ def train(
         list[Path], typer.Argument(metavar="DATA...", help="Crop folders (pos/, neg/) and labelled frames.")
     ],
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The model file. [default: a new one under models/]")
+        str | None, typer.Option(metavar="FILE", help="The model file. [default: a new one under models/]")
     ] = None,
     backgrounds: Annotated[
         list[Path] | None, typer.Option(metavar="DIR", help="Images with nobody in them. May be repeated.")
@@ -41,7 +41,7 @@ def train(
     labels: Labels = None,
     classes: Classes = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="The same seed gives the same model.")] = 0,
-    threads: Annotated[int | None, typer.Option(metavar="N", min=1, help="[default: all cores]")] = None,
+    threads: Threads = None,
     scheduler: Scheduler = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file at --out.")] = False,
 ) -> None:
@@ -49,12 +49,15 @@ def train(
     from detector import training
     from detector.training.trainer import check_choices, model_path
 
+    if out is not None and out.endswith(("/", os.sep)):  # a Path would drop the slash, and make a file of it
+        raise InputError(f"{out} is a folder; give --out a file name, such as {out}model.npz")
+    learner, features = learner.lower(), features.lower()
     check_choices(learner, features)
     learn = partial(training.train, learner=learner, features=features, stages=stages)
     if start:
         if (learner, features, stages) != ("real-adaboost", "channels", True):
             raise InputError("--from keeps the model's scan; leave out --learner, --features and --no-stages")
-        learn = partial(training.adapt, training.load_model(None if str(start) == "shipped" else start))
+        learn = partial(training.adapt, training.load_model(model_file(start)))
     path = model_path(out, overwrite=overwrite)
     data = training.gather(sources, backgrounds or (), labels=labels, classes=classes)
     print_problems(data.problems)
@@ -66,8 +69,11 @@ def train(
     print_summary(model)
     counts = data.summary()
     if not counts["labelled frames"] and not counts["backgrounds"]:
-        print(
-            "note: --backgrounds, a folder of scenes with nobody in them, would cut false alarms",
-            file=sys.stderr,
+        print_problems(
+            ["--backgrounds, a folder of scenes with nobody in them, would cut false alarms"], "note"
+        )
+    if counts["labelled frames"] and not counts["crops"] and "held back" not in model.notes:
+        print_problems(
+            ["the model finds none of the held-back people; look at the boxes with `detector data check`"]
         )
     print(f"Saved {path}. Try it: detector detect --model {shlex.quote(str(path))} IMAGE")

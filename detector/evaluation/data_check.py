@@ -88,7 +88,13 @@ def _check_crops(crops: Crops) -> tuple[Findings, np.ndarray]:
     people = int(crops.labels.sum())
     groups = len(np.unique(crops.groups))
     findings = Findings(
-        ["crops"], len(crops.labels), people, len(crops.labels) - people, crops.problems, groups=groups
+        ["crops"],
+        len(crops.labels),
+        people,
+        len(crops.labels) - people,
+        crops.problems,
+        crops.unusable,
+        groups=groups,
     )
     tiles = []
     for rows in (np.flatnonzero(crops.labels), np.flatnonzero(~crops.labels)):

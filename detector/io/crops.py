@@ -25,6 +25,7 @@ class Crops:
     paths: list[Path]
     groups: np.ndarray
     problems: list[str]
+    unusable: int = 0  # files, each named in `problems`
 
 
 def is_crop_folder(path: Path) -> bool:
@@ -35,14 +36,19 @@ def read_crops(folder: Path) -> Crops:
     """Every usable crop, people first. One that is unreadable or misshapen is named in `problems`."""
     folder = Path(folder)
     if not is_crop_folder(folder):
-        raise InputError(f"{folder}: not a crop folder, which holds pos/ and neg/")
+        raise InputError(
+            f"{folder}: not a crop folder, which holds pos/ and neg/; `detector data crops` cuts one"
+            if folder.exists()
+            else f"{folder}: no such folder"
+        )
     sides = {label: _child(folder, name) for label, name in ((True, "pos"), (False, "neg"))}
     files = {path: label for label, side in sides.items() if side.is_dir() for path in find_images(side)}
     images, paths, problems = _read_usable(list(files))
     if not paths:
         raise InputError(problems[0] if problems else f"{folder}: no images in pos/ or neg/")
     groups = _read_groups(folder, paths, problems)
-    return Crops(images, np.array([files[path] for path in paths]), paths, groups, problems)
+    labels = np.array([files[path] for path in paths])
+    return Crops(images, labels, paths, groups, problems, len(files) - len(paths))
 
 
 def read_unlabelled(folder: Path) -> tuple[np.ndarray, list[str]]:

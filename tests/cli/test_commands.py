@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from importlib.metadata import version
 
 import av
 import pytest
@@ -14,7 +15,7 @@ from PIL import Image
 
 from detector.io.video import Video
 
-COMMAND = [sys.executable, "-c", "from detector.cli.main import main; main()"]
+COMMAND = [sys.executable, "-m", "detector"]
 
 
 @pytest.fixture
@@ -38,6 +39,8 @@ def rows(path):
         ("detect a.jpg --region 1,2", "left,top,right,bottom"),
         ("detect a.jpg --format xml", "jsonl"),
         ("data check gone", "no such file"),
+        ("cv gone", "no such folder"),
+        ("data audit .", "`detector data crops` cuts one"),
     ],
 )
 def test_a_mistake_gets_one_line_and_leaves_nothing(detector, tmp_path, arguments, cause):
@@ -128,3 +131,31 @@ def test_a_double_ctrl_c_leaves_whole_files(tmp_path, sample_clip):
     with av.open(table.with_name("walkers.mp4")) as movie:
         assert abs(len(list(movie.decode())) - int(rows(table)[-1]["frame"]) - 1) <= 1
     assert all(0 < float(row["confidence"]) <= 1 for row in rows(table))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ("--version", f"detector {version('detector')}"),
+        ("detect -h", "--min-height"),
+        ("data", "audit"),
+        ("", "train"),
+    ],
+)
+def test_the_command_explains_itself(detector, arguments, said):
+    done = detector(*arguments.split())
+    assert done.returncode == 0 and said in done.stdout
+
+
+def test_the_word_shipped_names_the_model_everywhere(detector, tmp_path):
+    Image.new("RGB", (99, 99)).save(tmp_path / "a.jpg")
+    assert "Found nobody" in detector("detect", "a.jpg", "--model", "shipped").stdout
+    assert "pedestrians.npz" in detector("info", "shipped").stdout
+
+
+def test_a_damaged_crop_sets_the_status(detector, tmp_path):
+    (tmp_path / "pos").mkdir()
+    Image.new("RGB", (64, 128)).save(tmp_path / "pos" / "a.png")
+    (tmp_path / "pos" / "b.png").write_text("no picture")
+    done = detector("data", "check", ".", "--json")
+    assert done.returncode == 1 and json.loads(done.stdout)["unreadable"] == 1

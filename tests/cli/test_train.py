@@ -11,7 +11,7 @@ from detector.boxes import iou
 
 
 def detector(*arguments, fails=False):
-    command = [sys.executable, "-c", "from detector.cli.main import main; main()", *map(str, arguments)]
+    command = [sys.executable, "-m", "detector", *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True)
     assert bool(done.returncode) == fails, done.stderr
     return done.stdout + done.stderr
@@ -35,7 +35,7 @@ def labelled(tmp_path_factory, sample_clip):
 
 def test_crops_make_a_model_that_detects_and_describes_itself(labelled, clip_frames, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    said = detector("train", labelled / "crops", "--learner", "adaboost", "--seed", 7)
+    said = detector("train", labelled / "crops", "--learner", "AdaBoost", "--seed", 7)
     assert "--backgrounds" in said and "model-1.npz" in said
     settings = json.loads(detector("info", "models/model-1.npz", "--json"))
     assert (settings["notes"]["learner"], settings["notes"]["seed"], settings["threshold"]) == (
@@ -51,6 +51,7 @@ def test_crops_make_a_model_that_detects_and_describes_itself(labelled, clip_fra
     ("options", "cause"),
     [
         ("--out taken.npz", "exists"),
+        ("--out new/", "new/model.npz"),
         ("--learner svm", "choose from real-adaboost"),
         ("--features sift", "choose from channels"),
         ("--from shipped", "labelled frames"),
