@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 
-from detector.ensemble.base import Seed
 from detector.ensemble.stumps import Stump, StumpBooster, blocks_of, boost, first_cheapest
 from detector.kernels import map_on_threads
 from detector.trees import flat
@@ -21,13 +20,6 @@ class AdaBoostClassifier(StumpBooster):
     After `fit`, `estimator_weights_` and `estimator_errors_` hold each round's α and ε, and
     `feature_importances_` each feature's share of the α.
     """
-
-    def __init__(
-        self, n_estimators: int = 100, *, n_jobs: int | None = None, random_state: Seed = None
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.n_jobs = n_jobs
-        self.random_state = random_state
 
     def _grow(self, X: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> flat.Trees:
         edges = find_edges(X)

@@ -1,11 +1,12 @@
 """Boundary AdaBoost: boosting with stumps that abstain near their thresholds."""
 
+from dataclasses import KW_ONLY
 from numbers import Real
 from typing import Literal
 
 import numpy as np
 
-from detector.ensemble.base import Seed
+from detector.ensemble.base import parameters
 from detector.ensemble.fuzzy import FuzzyTable
 from detector.ensemble.stumps import Round, Stump, StumpBooster, blocks_of, boost, first_cheapest, weigh
 from detector.errors import InputError
@@ -19,6 +20,7 @@ from detector.trees.histograms import class_weights, histograms_of
 GRID = np.linspace(0, 0.6, 9)
 
 
+@parameters
 class BoundaryAdaBoostClassifier(StumpBooster):
     """Boundary AdaBoost (Lee, Cheon, Hyun and Park 2013) for two classes.
 
@@ -32,18 +34,8 @@ class BoundaryAdaBoostClassifier(StumpBooster):
     number of training rows in the band in `band_counts_`. Nothing is random.
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        band: float | Literal["fuzzy", "grid"] = "fuzzy",
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.band = band
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    _: KW_ONLY
+    band: float | Literal["fuzzy", "grid"] = "fuzzy"
 
     def _grow(self, X: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> flat.Trees:
         if isinstance(self.band, Real) and 0 <= self.band < np.inf:

@@ -1,11 +1,12 @@
 """The boosting loop that AdaBoost and Boundary AdaBoost share. They differ in how they choose a stump."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY
 from typing import NamedTuple
 
 import numpy as np
 
-from detector.ensemble.base import BoostedClassifier
+from detector.ensemble.base import BoostedClassifier, Seed, parameters
 from detector.trees import flat
 from detector.trees.splits import TIE
 
@@ -76,8 +77,14 @@ def boost(
     return rounds
 
 
+@parameters
 class StumpBooster(BoostedClassifier):
     """Keeps the record of a boosting run, and turns its stumps into trees."""
+
+    n_estimators: int = 100
+    _: KW_ONLY
+    n_jobs: int | None = None
+    random_state: Seed = None
 
     def _keep(self, rounds: list[Round], edges: np.ndarray) -> flat.Trees:
         alphas = self.estimator_weights_ = np.abs([this.alpha for this in rounds])

@@ -6,7 +6,7 @@ import numpy as np
 
 from detector.boxes import CROP_WIDTH
 from detector.evaluation.audit import LEAST_CROPS, Audit
-from detector.evaluation.pages import write_page
+from detector.evaluation.pages import gallery, write_page
 from detector.io.crops import Crops
 from detector.io.outputs import written_atomically
 from detector.io.tables import as_cell, csv_lines
@@ -31,7 +31,10 @@ def write_audit(crops: Crops, audit: Audit, source: Path, folder: Path) -> str:
 
     def galleries(scores: np.ndarray, is_shown: np.ndarray) -> dict[str, list[tuple[np.ndarray, str, float]]]:
         return {
-            name: [(crops.images[i], files[i], scores[i]) for i in _highest(scores, side & is_shown, audit)]
+            name: [
+                (crops.images[i], files[i], scores[i])
+                for i in gallery(scores, side & is_shown, audit.copy_sets, _GALLERY_SIZE)
+            ]
             for name, side in (("pos", crops.labels), ("neg", ~crops.labels))
             if side.any()
         }
@@ -55,13 +58,6 @@ def write_audit(crops: Crops, audit: Audit, source: Path, folder: Path) -> str:
         problems=crops.problems,
     )
     return conclusion
-
-
-def _highest(scores: np.ndarray, among: np.ndarray, audit: Audit) -> np.ndarray:
-    """The crops that score highest, without their copies."""
-    ranked = np.flatnonzero(among)[np.argsort(-scores[among], kind="stable")]
-    _, firsts = np.unique(audit.copy_sets[ranked], return_index=True)
-    return ranked[np.sort(firsts)[:_GALLERY_SIZE]]
 
 
 def _map(crops: Crops, audit: Audit) -> np.ndarray:

@@ -27,6 +27,13 @@ def new_chart(x_label: str, y_label: str, size: tuple[float, float] = (4.8, 3.4)
     return figure, axes
 
 
+def gallery(scores: np.ndarray, among: np.ndarray, groups: np.ndarray, size: int) -> np.ndarray:
+    """Of the rows in the mask `among`, those that score highest, with only one of each group."""
+    ranked = np.flatnonzero(among)[np.argsort(-scores[among], kind="stable")]
+    _, firsts = np.unique(groups[ranked], return_index=True)
+    return ranked[np.sort(firsts)[:size]]
+
+
 def embedded(picture: Figure | np.ndarray) -> str:
     """A figure, or a BGR or grey image, as the address of an <img>."""
     if isinstance(picture, np.ndarray):

@@ -14,7 +14,7 @@ from detector.evaluation.cv import charts
 from detector.evaluation.cv.settings import BASELINE
 from detector.evaluation.cv.study import Study, Trial, errors_by_fold
 from detector.evaluation.cv.summary import METRICS, Record, summarise
-from detector.evaluation.pages import write_page
+from detector.evaluation.pages import gallery, write_page
 from detector.io.outputs import written_atomically
 
 REPORT_FILES = ("report.html", "results.json")
@@ -90,7 +90,5 @@ def _band_charts(trials: dict[str, list[Trial]]) -> list[Figure]:
 
 def _worst(study: Study, scores: np.ndarray, label: bool) -> np.ndarray:
     """The crops of one class that were taken for the other, surest first, and only one of a group."""
-    wrong = np.flatnonzero((study.crops.labels == label) & ((scores > 0) != label))
-    wrong = wrong[np.argsort(-np.abs(scores[wrong]), kind="stable")]
-    _, firsts = np.unique(study.groups[wrong], return_index=True)
-    return wrong[np.sort(firsts)[:_GALLERY_SIZE]]
+    is_wrong = (study.crops.labels == label) & ((scores > 0) != label)
+    return gallery(np.abs(scores), is_wrong, study.groups, _GALLERY_SIZE)
