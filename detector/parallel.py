@@ -37,10 +37,10 @@ def in_order(
     Results wait in memory until they are taken. Once the generator has ended, no thread is still at work.
     """
     _reuse_freed_memory()
-    caller, helpers = threading.current_thread(), set()
+    caller, workers = threading.current_thread(), set()
 
     def do(job: Job) -> Result:
-        helpers.add(threading.current_thread())
+        workers.add(threading.current_thread())
         return work(job)
 
     cluster = CLUSTER.get()
@@ -52,8 +52,8 @@ def in_order(
     finally:
         with suppress(_Enough):
             results.throw(_Enough)
-        for helper in helpers - {caller}:
-            helper.join()
+        for worker in workers - {caller}:
+            worker.join()
 
 
 def overlapped(

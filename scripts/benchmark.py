@@ -48,7 +48,9 @@ def by_stage(detect: Detector, image: np.ndarray) -> dict[str, float]:
         found = stage(octaves, *found)
         clock.append(time.perf_counter())
     tiles = plan_tiles(scan.features, image.shape[:2], detect.min_height, np.inf, scan.scales_per_octave)
-    maps = seconds(lambda: [scan.features.maps(octaves, at, *grid) for at, grid in zip(*tiles, strict=True)])
+    maps = seconds(
+        lambda: [scan.features.maps(octaves, at, *grid.tolist()) for at, grid in zip(*tiles, strict=True)]
+    )
     halving, scanning, *stages = np.diff(clock)
     steps = {"colour and halving": halving, "scan: features": maps, "scan: trees": scanning - maps}
     steps |= {f"stage {number}": stage for number, stage in enumerate(stages, 1)}

@@ -66,7 +66,7 @@ def print_confidence(model: Model, matches: dict[str, list[Matches]]) -> None:
 
 
 def plot(model: Model, sets: dict[str, JudgedSet], peer: Peer, out: Path) -> None:
-    """Miss rate against false alarms, and against speed, for OpenCV and for the model cut after each stage."""
+    """Miss rate against false alarms and against speed: OpenCV, and the model cut after each stage."""
     figures = {name: Figure((9, 3.6), layout="constrained") for name in ("curves", "speed")}
     names = ["scan alone", *(f"to stage {n}" for n in range(1, len(model.stages))), "whole model"]
     cuts = {name: replace(model, stages=model.stages[:n]) for n, name in enumerate(names)}
@@ -110,9 +110,8 @@ def main() -> None:
         print_row(name, *(miss_rate(judged.matches(model, spoil)) for judged in sets.values()))
     print_confidence(model, {name: judged.matches(model) for name, judged in sets.items()})
     empty, detect = of_kind(training_data(args.data).held_back, Kind.BACKGROUND), Detector.load(model)
-    print(
-        f"{sum(len(detect(scene.read())) for scene in empty)} false alarms in {len(empty)} held-back backgrounds"
-    )
+    false_alarms = sum(len(detect(scene.source)) for scene in empty)
+    print(f"{false_alarms} false alarms in {len(empty)} held-back backgrounds")
     if args.out:
         plot(model, sets, Peer(args.opencv), args.out)
 

@@ -34,9 +34,7 @@ def main() -> None:
     save_model(model, args.out)
     print_summary(model)
     minutes, peak = (time.perf_counter() - start) / 60, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(
-        f"{args.out.stat().st_size / 1e6:.1f} MB, in {minutes:.1f} minutes and {peak / 2**20:.1f} GB of memory"
-    )
+    print(f"{args.out.stat().st_size / 1e6:.1f} MB, in {minutes:.1f} minutes and {peak / 2**20:.1f} GB")
 
 
 if __name__ == "__main__":

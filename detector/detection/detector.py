@@ -4,12 +4,12 @@ import math
 import os
 from collections.abc import Generator
 from dataclasses import dataclass
-from pathlib import Path
 
 from detector.detection.detections import Detections
 from detector.detection.model import Model
 from detector.detection.model_file import load_model
 from detector.errors import InputError
+from detector.features.exposure import well_exposed
 from detector.features.octaves import build_octaves
 from detector.io.frames import Frame
 from detector.io.images import ImageLike, as_image
@@ -54,7 +54,7 @@ class Detector:
         if threshold is not None and not 0 <= threshold <= 1:
             raise InputError(f"the threshold must be from 0 to 1, not {threshold}")
         if not isinstance(model, Model):
-            model = load_model(None if model is None else Path(model))
+            model = load_model(model)
         threshold = model.threshold if threshold is None else threshold
         return cls(model, min_height, max_height or math.inf, threshold, thread_count(threads))
 
@@ -69,7 +69,9 @@ class Detector:
                 f"{MAX_SEARCHED_PIXELS // 10**6} megapixels; "
                 f"use a minimum height of {math.ceil(least)} or more"
             )
-        boxes, scores = self.model.find(build_octaves(pixels), self.min_height, self.max_height, self.threads)
+        boxes, scores = self.model.find(
+            build_octaves(well_exposed(pixels)), self.min_height, self.max_height, self.threads
+        )
         confidence = self.model.confidence(scores)
         sure = confidence >= self.threshold
         return Detections(boxes[sure], confidence[sure])

@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,13 @@ class Tiles(NamedTuple):
     """Grids of windows, largest first."""
 
     corners: np.ndarray  # (n, 3): the first window's left and top, and image pixels for each window pixel
-    grids: list[tuple[int, int]]  # rows and columns of windows
+    grids: np.ndarray  # (n, 2): rows and columns of windows
+
+    def split(self, count: int) -> list["Tiles"]:
+        """At most `count` consecutive parts, of about equal work."""
+        work = self.grids.prod(axis=1).cumsum()
+        ends = np.unique(np.searchsorted(work, work[-1] * np.arange(1, count + 1) // count) + 1).tolist()
+        return [Tiles(self.corners[a:b], self.grids[a:b]) for a, b in pairwise([0, *ends])]
 
 
 @lru_cache(32)
@@ -40,7 +47,7 @@ def plan_tiles(
             for x, columns in _spans(0, width, step, features.max_windows):
                 corners.append((x - window / 4, y - window / 2, scale))
                 grids.append((rows, columns))
-    return Tiles(np.array(corners).reshape(-1, 3), grids)
+    return Tiles(np.array(corners).reshape(-1, 3), np.array(grids, np.int64).reshape(-1, 2))
 
 
 def _spans(low: float, high: float, step: float, most: int) -> list[tuple[float, int]]:

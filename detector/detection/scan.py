@@ -2,19 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from detector.boxes import around
-from detector.detection.pyramid import plan_tiles
-from detector.features import WindowFeatures
+from detector.detection.pyramid import Tiles, plan_tiles
+from detector.features import WindowFeatures, channels
 from detector.features.octaves import Octaves
-from detector.kernels import map_on_threads
-from detector.trees.cascade import Cascade, prepare, survivors
+from detector.kernels import kernel, map_on_threads
+from detector.trees.cascade import Cascade, buffers, prepare, survivors
 from detector.trees.flat import Trees
 
 SHALLOW = 2  # the depth up to which leading trees are run on whole stretches of windows
+_PARTS_A_THREAD = 8
 _ZEROS = np.zeros(256 * 256, np.float32)  # first scores enough for any tile
 
 
@@ -33,22 +34,74 @@ class Scan:
         self, octaves: Octaves, min_height: float, max_height: float = math.inf, threads: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
         """The person's box and the score of every window that survives."""
-        features, cascade = self.features, self._cascade
-        size = tuple(octaves.layout[0, 1:].tolist())
-        corners, grids = plan_tiles(features, size, min_height, max_height, self.scales_per_octave)
-        if not grids:
+        features, size = self.features, tuple(octaves.layout[0, 1:].tolist())
+        tiles = plan_tiles(features, size, min_height, max_height, self.scales_per_octave)
+        if not len(tiles.grids):
             return np.empty((0, 4)), np.empty(0)
+        parts = tiles.split(_PARTS_A_THREAD * threads) if threads > 1 else [tiles]
+        found = map_on_threads(partial(self._scan, octaves), parts, threads)
+        windows = np.concatenate([windows for part in found for windows in part])
+        return around(windows[:, :2], windows[:, 2] * features.person_height), windows[:, 3]
 
-        def scan_tile(tile: int) -> tuple[np.ndarray, np.ndarray, int]:
-            rows, columns = grids[tile]
-            maps = features.maps(octaves, corners[tile], rows, columns)
-            return *survivors(cascade, *maps, _ZEROS[: rows * columns].reshape(rows, columns)), maps.stride
+    def _scan(self, octaves: Octaves, tiles: Tiles) -> list[np.ndarray]:
+        cascade, work = self._cascade, buffers(len(_ZEROS))
+        layout = self.features.step, *self.features.window_middle
+        if isinstance(self.features, channels.Channels):
+            return _scan_channels(cascade, octaves, *tiles, layout, channels.buffers(), _ZEROS, work)
+        return [
+            _scan_tile(
+                cascade,
+                *self.features.maps(octaves, corner, *grid.tolist()),
+                corner,
+                grid,
+                layout,
+                _ZEROS,
+                work,
+            )
+            for corner, grid in zip(*tiles, strict=True)
+        ]
 
-        starts, scores, strides = zip(*map_on_threads(scan_tile, range(len(grids)), threads), strict=True)
-        tile = np.repeat(np.arange(len(grids)), [len(part) for part in starts])
-        row, column = np.divmod(np.concatenate(starts).astype(int), np.array(strides)[tile])
-        middle = np.column_stack([column, row]) * features.step + features.window_middle
-        corner, scale = corners[tile, :2], corners[tile, 2]
-        return around(corner + middle * scale[:, None], scale * features.person_height), np.concatenate(
-            scores, dtype=float
-        )
+
+@kernel
+def _scan_tile(
+    cascade: Cascade,
+    values: np.ndarray,
+    offsets: np.ndarray,
+    stride: int,
+    corner: np.ndarray,
+    grid: np.ndarray,
+    layout: tuple[int, float, float],
+    zeros: np.ndarray,
+    work: tuple[np.ndarray, np.ndarray],
+) -> np.ndarray:
+    """(n, 4) middle x and y, scale and score of each survivor. `layout` is a window's step and middle."""
+    step, middle_x, middle_y = layout
+    first_scores = zeros[: grid[0] * grid[1]].reshape(grid[0], grid[1])
+    starts, scores = survivors(cascade, values, offsets, stride, first_scores, work[0], work[1])
+    windows = np.empty((len(starts), 4))
+    for i, window in enumerate(windows):
+        row, column = divmod(np.int64(starts[i]), stride)
+        window[0] = corner[0] + (column * step + middle_x) * corner[2]
+        window[1] = corner[1] + (row * step + middle_y) * corner[2]
+        window[2], window[3] = corner[2], scores[i]
+    return windows
+
+
+@kernel
+def _scan_channels(
+    cascade: Cascade,
+    octaves: Octaves,
+    corners: np.ndarray,
+    grids: np.ndarray,
+    layout: tuple[int, float, float],
+    channel_buffers: tuple[np.ndarray, np.ndarray, np.ndarray],
+    zeros: np.ndarray,
+    work: tuple[np.ndarray, np.ndarray],
+) -> list[np.ndarray]:
+    """The same loop over tiles, compiled: channels are so quick that Python and its lock would show."""
+    cell_work, values, offsets = channel_buffers
+    found = []
+    for tile, grid in enumerate(grids):
+        stride = channels.fill_maps(octaves, corners[tile], grid[0], grid[1], cell_work, values, offsets)
+        found.append(_scan_tile(cascade, values, offsets, stride, corners[tile], grid, layout, zeros, work))
+    return found

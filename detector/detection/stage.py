@@ -11,7 +11,7 @@ from detector.detection.suppression import suppress
 from detector.features.octaves import Octaves
 from detector.features.patches import Patches
 from detector.kernels import RUN, index, map_on_threads
-from detector.trees.cascade import Cascade, prepare, survivors
+from detector.trees.cascade import Cascade, buffers, prepare, survivors
 from detector.trees.flat import Trees, sum_leaves
 
 # A move is (Δx / h, Δy / h, Δ log h, log of the aspect over the standard one), in these units.
@@ -64,7 +64,9 @@ class Stage:
 
         def refine(first: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             features = self.patches.describe(octaves, boxes[first : first + size]).reshape(-1)
-            kept, sums = survivors(cascade, features, offsets, RUN, carried[None, first : first + size])
+            kept, sums = survivors(
+                cascade, features, offsets, RUN, carried[None, first : first + size], *buffers(RUN)
+            )
             return first + kept, sums, sum_leaves(self.mover, features, offsets, kept)
 
         batches = map_on_threads(refine, range(0, len(boxes), size), threads)

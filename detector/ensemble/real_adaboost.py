@@ -1,18 +1,19 @@
 """Real AdaBoost (Schapire and Singer 1999) on shallow trees: the detector's own learner."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from detector.ensemble.base import BoostedClassifier
-from detector.errors import InputError
+from detector.ensemble.base import BoostedClassifier, check_choice
 from detector.kernels import kernel
 from detector.trees import flat
 from detector.trees.binning import find_edges, to_bins
 from detector.trees.differences import Search
 from detector.trees.grower import Cost
 
+Criterion = Literal["exponential", "gini"]
 _COSTS = {"exponential": Cost.EXPONENTIAL, "gini": Cost.GINI}
 _SMOOTHING = 1e-4  # added to each class's share of the weight in a leaf
 _LARGEST_VALUE = 2.0
@@ -31,7 +32,7 @@ class RealAdaBoostClassifier(BoostedClassifier):
         self,
         n_estimators: int = 100,
         *,
-        criterion: str = "exponential",
+        criterion: Criterion = "exponential",
         max_depth: int = 3,
         learning_rate: float = 0.5,
         n_tests: int = 256,
@@ -53,8 +54,7 @@ class RealAdaBoostClassifier(BoostedClassifier):
         self.on_progress = on_progress
 
     def _grow(self, X: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> flat.Trees:
-        if self.criterion not in _COSTS:
-            raise InputError(f"criterion must be one of {list(_COSTS)}, not {self.criterion!r}.")
+        check_choice("criterion", self.criterion, Criterion)
         if X.dtype == np.uint8:
             return self._boost(np.asfortranarray(X), labels, weights, self.families)
         edges = find_edges(X)

@@ -82,7 +82,7 @@ def _sum_projections(sheet: np.ndarray, stride: int, cells: int, sums: np.ndarra
 
 
 @inline
-def root_as_byte(square: float) -> np.uint8:
+def root_as_byte(square: float | np.floating) -> np.uint8:
     return np.uint8(np.int32(np.sqrt(min(max(np.float32(square), np.float32(0)), np.float32(255 * 255)))))
 
 
@@ -142,6 +142,7 @@ def _colour_channels(octaves: Octaves, corners: np.ndarray, rows: int, columns: 
         resample_rows(octaves, plane, coarse, out[plane - RED], (rows + 1) * (columns + 1), rows, columns + 1)
 
 
+@kernel
 def sheet_size(rectangles: int, rows: int, columns: int) -> int:
     """Cells on a sheet, rounded up to whole vectors."""
     return -(-rectangles * (rows + 1) * (columns + 1) // 64) * 64

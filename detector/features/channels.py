@@ -1,22 +1,16 @@
 """Channel features: gradients and colour on 4 × 4 px cells of the window at half size."""
 
+import math
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from detector.features import cells
 from detector.features.octaves import GREY, Octaves, build_octaves
 from detector.features.window import CROP_PERSON, Maps, WindowFeatures, as_bgr_crops
-from detector.kernels import index, scratch
+from detector.kernels import index, kernel, scratch
 
 _SHAPE = (cells.GRADIENT_CHANNELS + cells.COLOUR_CHANNELS, 16, 8)
-
-
-@lru_cache(256)
-def _offsets(size: int, stride: int) -> np.ndarray:
-    channel, row, column = np.indices(_SHAPE).reshape(3, -1)
-    return (channel * size + (row + 1) * stride + column + 1).astype(index)
 
 
 @dataclass(frozen=True)
@@ -33,16 +27,8 @@ class Channels(WindowFeatures):
         return _SHAPE
 
     def maps(self, octaves: Octaves, corner: np.ndarray, rows: int, columns: int) -> Maps:
-        # One more cell all round, since a cell is normalised by its neighbours.
-        rows, columns = rows + _SHAPE[1] + 1, columns + _SHAPE[2] + 1
-        left, top, scale = corner.tolist()
-        corners = np.array([[left - self.step * scale, top - self.step * scale, scale]])
-        size = cells.sheet_size(1, rows, columns)
-        out = scratch(
-            "channels", (_SHAPE[0] + 1, size), np.uint8
-        )  # one spare, for reads past the last window
-        cells.fill_channels(octaves, GREY, corners, rows, columns, cells.workspace(), out)
-        return Maps(out.reshape(-1), _offsets(size, columns + 1), columns + 1)
+        work, values, offsets = buffers()
+        return Maps(values, offsets, fill_maps(octaves, corner, rows, columns, work, values, offsets))
 
     def transform(self, crops: np.ndarray) -> np.ndarray:
         crops = as_bgr_crops(crops)
@@ -50,3 +36,36 @@ class Channels(WindowFeatures):
         for row, crop in zip(features, crops, strict=True):
             row[:] = self.cut(build_octaves(crop), CROP_PERSON)
         return features
+
+
+def buffers() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """This thread's `work`, `values` and `offsets` for `fill_maps`."""
+    size = (_SHAPE[0] + 1) * cells.MAX_CELLS  # a spare channel, for reads past the last window
+    offsets = scratch("channel offsets", (math.prod(_SHAPE),), index)
+    return cells.workspace(), scratch("channels", (size,), np.uint8), offsets
+
+
+@kernel
+def fill_maps(
+    octaves: Octaves,
+    corner: np.ndarray,
+    rows: int,
+    columns: int,
+    work: np.ndarray,
+    values: np.ndarray,
+    offsets: np.ndarray,
+) -> int:
+    """Fill the `values` and `offsets` of the `Maps` for a grid of windows, and return their stride."""
+    n_channels, window_rows, window_columns = _SHAPE
+    # One more cell all round, since a cell is normalised by its neighbours.
+    rows, columns = rows + window_rows + 1, columns + window_columns + 1
+    corners = corner.copy().reshape(1, 3)
+    for axis in range(2):
+        corners[0, axis] -= cells.CELL * corner[2]
+    size, stride = cells.sheet_size(1, rows, columns), columns + 1
+    out = values[: n_channels * size].reshape(n_channels, size)
+    cells.fill_channels(octaves, int(np.int64(GREY)), corners, rows, columns, work, out)
+    for feature in range(index(len(offsets))):
+        channel, cell = divmod(np.int64(feature), window_rows * window_columns)
+        offsets[feature] = channel * size + (cell // window_columns + 1) * stride + cell % window_columns + 1
+    return stride

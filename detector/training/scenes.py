@@ -152,7 +152,7 @@ def _readable(scenes: list[Scene], problems: list[str]) -> list[Scene]:
 def _split(data: Data, scenes: list[Scene], groups: np.ndarray, share: float) -> None:
     """Hold back evenly spaced groups, from those with people and from those without: at least one of two."""
     with_people = np.unique(groups[[len(scene.people) > 0 for scene in scenes]]) if scenes else groups
-    held = set()
+    held: set[int] = set()
     for alike in (with_people, np.setdiff1d(groups, with_people)):
         if len(alike) > 1:
             count = max(round(len(alike) * share), 1)

@@ -42,21 +42,14 @@ def prepare(trees: Trees, floors: np.ndarray, dtype: type, depth: int) -> Cascad
     return Cascade(trees, floors, np.dstack([trees.feature[splits], trees.minus[splits]]), thresholds, leaves)
 
 
-def survivors(
-    cascade: Cascade, maps: np.ndarray, offsets: np.ndarray, stride: int, first_scores: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The starts, in order, and the scores of the samples that get through.
-
-    The sample in row r and column c of `first_scores` starts at `r * stride + c`. The maps must be readable
-    for RUN starts past the last.
-    """
-    scores = scratch("cascade scores", (len(first_scores) * stride + RUN,), np.float32)
-    starts = scratch("cascade starts", scores.shape, index)
-    return _survivors(cascade, maps, offsets, stride, first_scores, starts, scores)
+def buffers(samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """This thread's `starts` and `scores` for `survivors`, given the rows times the stride."""
+    shape = (samples + RUN,)
+    return scratch("cascade starts", shape, index), scratch("cascade scores", shape, np.float32)
 
 
 @kernel
-def _survivors(
+def survivors(
     cascade: Cascade,
     maps: np.ndarray,
     offsets: np.ndarray,
@@ -65,10 +58,15 @@ def _survivors(
     starts: np.ndarray,
     scores: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
+    """The starts, in order, and the scores of the samples that get through. The last two arrays are scratch.
+
+    The sample in row r and column c of `first_scores` starts at `r * stride + c`. The maps must be readable
+    for RUN starts past the last.
+    """
     trees, floors, tests, thresholds, leaves = cascade
     # The rows are scanned as one line, in which the few starts between two rows are rejected from the outset.
     rows, columns = first_scores.shape
-    scores[:] = _REJECTED
+    scores[: rows * stride + RUN] = _REJECTED
     for row in range(rows):
         for column in range(index(columns)):
             scores[index(row * stride) + column] = first_scores[row, column]

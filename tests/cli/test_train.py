@@ -3,11 +3,16 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
+from functools import partial
 
+import cv2
 import pytest
+from typer.testing import CliRunner
 
-from detector import Detector
+from detector import Detector, training
 from detector.boxes import iou
+from detector.cli.main import app
 
 
 def detector(*arguments, fails=False):
@@ -69,3 +74,14 @@ def test_a_mistake_is_caught_before_training(labelled, tmp_path, monkeypatch, op
 
 def test_info_describes_the_shipped_model():
     assert "stage 2" in detector("info")
+
+
+def test_a_model_that_finds_nobody_gets_a_warning(clip_frames, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for number, frame in enumerate(clip_frames[:10]):
+        cv2.imwrite(f"{number}.png", frame[420:, :300])
+        (tmp_path / f"{number}.txt").write_text("0 0.2 0.5 0.1 0.5\n0 0.6 0.5 0.1 0.5\n")  # on the grass
+    quick = training.Recipe(adapting=replace(training.Recipe().adapting, images=8, trees=8, mover_trees=2))
+    monkeypatch.setattr(training, "adapt", partial(training.adapt, recipe=quick))
+    done = CliRunner().invoke(app, ["train", ".", "--from", "shipped"], catch_exceptions=False)
+    assert "finds none of the held-back people" in done.stderr

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from detector.kernels import RUN
 from detector.trees import batches, flat
-from detector.trees.cascade import prepare, survivors
+from detector.trees.cascade import buffers, prepare, survivors
 
 N_FEATURES = 5
 
@@ -61,6 +61,8 @@ def test_the_cascade_keeps_the_rows_that_pass_each_floor(case, floor, shallow):
     passes = (sums >= floors[:, None])[checked].all(axis=0)
     maps, offsets = np.pad(X.T.ravel(), (0, RUN)), np.arange(X.shape[1], dtype=np.uint64) * len(X)
     cascade = prepare(trees, floors, X.dtype, shallow)
-    kept, scores = survivors(cascade, maps, offsets, len(X), np.zeros((1, len(X)), np.float32))
+    kept, scores = survivors(
+        cascade, maps, offsets, len(X), np.zeros((1, len(X)), np.float32), *buffers(len(X))
+    )
     np.testing.assert_array_equal(kept, np.flatnonzero(passes))
     np.testing.assert_allclose(scores, sums[-1, passes], atol=1e-5)
