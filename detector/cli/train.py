@@ -13,6 +13,8 @@ from detector.cli.options import Classes, Labels, Scheduler, Threads, model_file
 from detector.cli.startup import computing
 from detector.errors import InputError
 
+_POOR_F1 = 0.3  # under this, the labels are more likely wrong than the people hard
+
 
 def train(
     sources: Annotated[
@@ -72,8 +74,6 @@ def train(
         print_problems(
             ["--backgrounds, a folder of scenes with nobody in them, would cut false alarms"], "note"
         )
-    if counts["labelled frames"] and not counts["crops"] and "held back" not in model.notes:
-        print_problems(
-            ["the model finds none of the held-back people; look at the boxes with `detector data check`"]
-        )
+    if counts["labelled frames"] and model.notes.get("held back", {}).get("F1", 0) < _POOR_F1:
+        print_problems(["the model does badly on held-back frames; see their boxes in `detector data check`"])
     print(f"Saved {path}. Try it: detector detect --model {shlex.quote(str(path))} IMAGE")

@@ -76,7 +76,7 @@ def test_info_describes_the_shipped_model():
     assert "stage 2" in detector("info")
 
 
-def test_a_model_that_finds_nobody_gets_a_warning(clip_frames, tmp_path, monkeypatch):
+def test_a_model_of_misplaced_boxes_gets_a_warning(clip_frames, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for number, frame in enumerate(clip_frames[:10]):
         cv2.imwrite(f"{number}.png", frame[420:, :300])
@@ -84,4 +84,4 @@ def test_a_model_that_finds_nobody_gets_a_warning(clip_frames, tmp_path, monkeyp
     quick = training.Recipe(adapting=replace(training.Recipe().adapting, images=8, trees=8, mover_trees=2))
     monkeypatch.setattr(training, "adapt", partial(training.adapt, recipe=quick))
     done = CliRunner().invoke(app, ["train", ".", "--from", "shipped"], catch_exceptions=False)
-    assert "finds none of the held-back people" in done.stderr
+    assert "does badly on held-back frames" in done.stderr
