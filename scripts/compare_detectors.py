@@ -1,6 +1,6 @@
 """Train each learner as a detector on each kind of features, and print its miss rate and speed.
 
-python scripts/compare_detectors.py DATA [LEARNER...] [--opencv PYTHON]
+python scripts/compare_detectors.py DATA [LEARNER...] [--features NAME...] [--opencv PYTHON]
 """
 
 import argparse
@@ -21,6 +21,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("learners", nargs="*", default=LEARNER_NAMES)
+    parser.add_argument("--features", nargs="+", default=list(FEATURES))
     parser.add_argument("--opencv", type=Path, help="a Python with OpenCV 4")
     args = parser.parse_args()
 
@@ -29,7 +30,7 @@ def main() -> None:
     timed = [image.path for image in sets["iitd-test"].images[::5]]
     print_row("learner", "features", "miss rate, inria-test", "speed", "training")
     for learner in args.learners:
-        for features in FEATURES:
+        for features in args.features:
             start = time.perf_counter()
             model = train(data, learner=learner, features=features)
             training = f"{time.perf_counter() - start:.0f} s"

@@ -15,6 +15,7 @@ from detector.training.scenes import Kind, Scene, is_learnable, of_kind
 from detector.trees import flat
 
 _FALSE_ALARMS_PER_BACKGROUND = 0.1
+_DOUBTED_CROPS = 0.05
 _ENOUGH_IMAGES = 100  # fewer are joined by augmented copies
 _MAX_IMAGES = 2000
 
@@ -36,6 +37,10 @@ def calibrated(model: Model, run: Run) -> Model:
 
     people, others = _crop_scores(model, run)
     model = _with_confidence(model, people, false_alarms if len(false_alarms) else others)
+    if not searched:
+        # A scan meets far more background than crops show, so even odds ask for a score as good as people's.
+        least = float(np.quantile(people, _DOUBTED_CROPS))
+        return replace(model, intercept=min(model.intercept, -model.slope * least))
     allowed = int(len(searched) * _FALSE_ALARMS_PER_BACKGROUND)
     if len(false_alarms) <= allowed:
         return model

@@ -7,6 +7,7 @@ import numpy as np
 from detector.trees import flat
 
 _ENOUGH = 500  # people, for their lowest sums to say much about the next person's
+_CAUTIOUS = -1.0  # the highest floor that fewer can justify
 _MARGIN = 2.5  # standard deviations allowed below the mean of fewer
 
 
@@ -20,12 +21,12 @@ def best_traces(
 
 
 def set_floors(traces: Iterable[np.ndarray], keep: float, n_trees: int) -> np.ndarray:
-    """For each tree, a floor that the share `keep` of held-back people are above."""
+    """For each tree, a floor that the share `keep` of held-back people are above. A `keep` of 1 sets none."""
     people = np.concatenate([np.empty((0, n_trees), np.float32), *traces])
-    if not len(people):
+    if not len(people) or keep == 1:
         return np.full(n_trees, -np.inf, np.float32)
     floors = np.quantile(people, 1 - keep, axis=0, method="lower")
     if len(people) < _ENOUGH:
-        floors = np.minimum(floors, people.mean(axis=0) - _MARGIN * people.std(axis=0))
+        floors = np.minimum(floors, people.mean(axis=0) - _MARGIN * people.std(axis=0)).clip(max=_CAUTIOUS)
     # However easy these people are, a window that the trees so far take for a person goes on.
     return (np.minimum(floors, 0) - 1e-3).astype(np.float32)  # sums of votes tie, and a tie must pass

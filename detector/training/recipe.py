@@ -1,6 +1,6 @@
 """The trainer's settings. The defaults made the shipped model."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from detector.features.octaves import BLUE, RED
 from detector.features.patches import Patches, View, random_filters
@@ -12,7 +12,6 @@ MIN_HEIGHT = 50  # of the people that training searches for
 @dataclass(frozen=True)
 class ScanRecipe:
     trees: tuple[int, ...] = (32, 128, 256, 1024)  # after each round of mining
-    other_learners_trees: tuple[int, ...] = (25, 100, 200)
     images: int = 2000  # searched in each round
     positives: int = 9000  # added in each round, roughly
     negatives: int = 24_000  # added in each round, at most
@@ -87,12 +86,22 @@ DECIDE = StageRecipe(
     mover_learning_rate=0.15,
 )
 ADAPT = replace(
-    DECIDE, name="adapt", carry=1.0, images=2500, per_image=16, rows=60_000, trees=1024, mover_trees=128
+    DECIDE,
+    name="adapt",
+    carry=1.0,
+    keep=1,
+    images=2500,
+    per_image=16,
+    rows=60_000,
+    trees=1024,
+    mover_trees=128,
 )
 
 
 @dataclass(frozen=True)
 class Recipe:
-    scan: ScanRecipe = field(default_factory=ScanRecipe)
+    scan: ScanRecipe = ScanRecipe()
+    # The other learners try every feature, or grow deep trees, so they get less of everything.
+    other_learners_scan: ScanRecipe = ScanRecipe((25, 50, 200), images=400, positives=4000, negatives=10_000)
     stages: tuple[StageRecipe, ...] = (PRUNE, DECIDE)
     adapting: StageRecipe = ADAPT

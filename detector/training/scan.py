@@ -38,8 +38,7 @@ class ScanTrainer:
         run, recipe = self.run, self.recipe
         searched = of_kind(run.data.fitted, Kind.FRAME, Kind.BACKGROUND)
         crops = of_kind(run.data.fitted, Kind.CROP)
-        sizes = recipe.trees if self.learner == OWN_LEARNER else recipe.other_learners_trees
-        sizes = sizes if searched else sizes[-1:]
+        sizes = recipe.trees if searched else recipe.trees[-1:]
         people: list[np.ndarray] = []
         others: list[np.ndarray] = []
         scan = None
@@ -47,7 +46,7 @@ class ScanTrainer:
             title = f"scan, round {number} of {len(sizes)}"
             scenes = run.draw(searched, recipe.images, _MAX_PASSES)
             quota = min(math.ceil(recipe.negatives / max(len(scenes), 1)), 100)
-            scenes += run.draw(crops, _MAX_CROPS // len(sizes), _MAX_PASSES // len(sizes) or 1)
+            scenes += run.draw(crops, _MAX_CROPS // len(sizes), _MAX_PASSES if len(sizes) == 1 else 1)
             copies = min(max(round(recipe.positives / max(count_people(scenes), 1)), 1), 4)
             for found in run.visit(f"{title}: sampling", scenes, partial(self._sample, scan, copies, quota)):
                 people.append(found[0])

@@ -21,7 +21,7 @@ from detector.training.scan import LEARNER_NAMES, ScanTrainer
 from detector.training.scenes import Data, Kind, count_people, of_kind
 from detector.training.stages import StageTrainer, stage_floors
 
-_ADAPTING_KEEP = 0.99
+_ADAPTING_KEEPS = 0.99, 0.998  # shares of a new camera's people that the scan and each stage let through
 PEOPLE_FOR_STAGES = 20  # in labelled frames; with fewer, refining stages would do more harm than good
 
 
@@ -43,13 +43,14 @@ def train(
     """
     check_choices(learner, features)
     run, recipe = _start(data, seed, threads, progress), recipe or Recipe()
+    scan = recipe.scan if learner == OWN_LEARNER else recipe.other_learners_scan
     notes = {
         "learner": learner,
         "seed": seed,
         "data": data.summary(),
-        "recipe": {"scan": asdict(recipe.scan)},
+        "recipe": {"scan": asdict(scan)},
     }
-    model = Model(ScanTrainer(run, recipe.scan, FEATURES[features](), learner).train(), notes=notes)
+    model = Model(ScanTrainer(run, scan, FEATURES[features](), learner).train(), notes=notes)
     return calibrated(_extended(model, run, recipe.stages if stages and _suits_stages(data) else ()), run)
 
 
@@ -120,11 +121,11 @@ def _loosened(model: Model, run: Run, recipe: Recipe) -> Model:
     """The model with its floors lowered until the run's people pass. To its trees, all of them are unseen."""
     run, scan = replace(run, data=Data([], run.data.fitted + run.data.held_back, [])), model.scan
     floors = ScanTrainer(run, recipe.scan, scan.features, OWN_LEARNER).floors(
-        scan.trees, _ADAPTING_KEEP, "scan"
+        scan.trees, _ADAPTING_KEEPS[0], "scan"
     )
     loosened = replace(model, scan=replace(scan, floors=np.minimum(scan.floors, floors)), stages=())
     for number, stage in enumerate(model.stages, 1):
-        floors = stage_floors(stage, loosened, run, recipe.adapting.keep, f"stage {number}")
+        floors = stage_floors(stage, loosened, run, _ADAPTING_KEEPS[1], f"stage {number}")
         loosened = replace(
             loosened, stages=(*loosened.stages, replace(stage, floors=np.minimum(stage.floors, floors)))
         )

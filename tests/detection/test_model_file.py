@@ -1,6 +1,7 @@
 import json
 import pickle
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -138,3 +139,9 @@ def test_fuzzed_bytes(saved, image, where, byte, cut_short):
     content[place : None if cut_short else place + 1] = [byte]
     saved.with_name("fuzzed.npz").write_bytes(content)
     refused_or_harmless(saved.with_name("fuzzed.npz"), image)
+
+
+def test_a_format_1_model_still_gives_what_it_gave_when_saved():
+    answers = np.load(Path(__file__).with_name("format-1-answers.npz"))
+    people = Detector.load(Path(__file__).with_name("format-1.npz"), threshold=0)(answers["image"])
+    assert np.allclose(people.xyxy, answers["xyxy"]) and np.allclose(people.confidence, answers["confidence"])

@@ -74,5 +74,5 @@ def figures(tmp_path_factory):
 def quick_recipe():
     patches = Patches(16, 8, (View(52, colour=True, filters=random_filters(4, 0)),))
     stage = replace(PRUNE, patches=patches, images=150, trees=64, mover_trees=48)
-    scan = ScanRecipe(trees=(8, 40), other_learners_trees=(10, 40), images=60, negatives=1500, n_tests=512)
-    return Recipe(scan, (stage,), replace(stage, name="adapt", carry=1.0))
+    scan = ScanRecipe(trees=(8, 40), images=60, negatives=1500, n_tests=512)
+    return Recipe(scan, scan, (stage,), replace(stage, name="adapt", carry=1.0))
