@@ -50,6 +50,7 @@ def test_crops_make_a_model_that_detects_and_describes_itself(labelled, clip_fra
     )
     walkers, found = (Detector.load(model)(clip_frames[1]).xyxy for model in (None, "models/model-1.npz"))
     assert (iou(walkers, found).max(axis=1) > 0.5).sum() >= 4
+    assert len(found) <= 2 * len(walkers)
 
 
 @pytest.mark.parametrize(
