@@ -164,7 +164,9 @@ def _as_files(
             yield path, sheets[Picture(path)]
         elif wanted := frames.get(path):
             if gaps := max(wanted) + 1 - len(wanted):
-                result.problems.append(f"{path}: left out {gaps} frames without labels, among those with")
+                result.problems.append(
+                    f"{path}: left out {gaps} frames without labels, between labelled ones"
+                )
             folder = Path(tempfile.mkdtemp(prefix="detector-frames-"))
             atexit.register(shutil.rmtree, folder, ignore_errors=True)
             try:
