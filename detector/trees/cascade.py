@@ -38,7 +38,7 @@ def prepare(trees: Trees, floors: np.ndarray, dtype: type, depth: int) -> Cascad
     thresholds = trees.threshold[splits]
     if dtype == np.uint8:
         thresholds = np.floor(thresholds.clip(-256, 256)).astype(np.int16)
-    leaves = trees.value[levels[-1][:count]].reshape(count, *[2] * depth)
+    leaves = trees.value[levels[-1][:count], 0].reshape(count, *[2] * depth)
     return Cascade(trees, floors, np.dstack([trees.feature[splits], trees.minus[splits]]), thresholds, leaves)
 
 

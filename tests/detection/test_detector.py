@@ -94,7 +94,7 @@ def test_it_releases_the_gil(images):
         stop.set()
         watcher.join()
         sys.setswitchinterval(interval)
-    assert "maps" in ticks  # the method that calls the features' kernels
+    assert "_scan" in ticks  # the method that calls the scan's kernel
 
 
 def test_it_pickles(detect, images, expected):
