@@ -5,11 +5,11 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from detector.errors import InputError
 from detector.io.files import find_files
@@ -19,11 +19,12 @@ ImageLike: TypeAlias = str | os.PathLike | Image.Image | np.ndarray
 
 MAX_PIXELS = 250_000_000
 _STRIP_PIXELS = 500_000
-# Phones' HEIC is listed so that such a file is reported, not passed over.
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp"}
-    | {".ppm", ".pgm", ".pbm", ".pnm", ".avif", ".jp2", ".heic", ".heif"}
+    | {".ppm", ".pgm", ".pbm", ".pnm", ".avif", ".jp2", ".heic", ".heif", ".hif"}
 )
+# EXIF orientations from 5 swap the axes. Then these mirror x (1), y (0) or both (-1), in OpenCV's codes.
+_MIRRORS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
 
 
 def find_images(folder: str | os.PathLike) -> list[Path]:
@@ -34,14 +35,20 @@ def find_images(folder: str | os.PathLike) -> list[Path]:
 def read_image(path: str | os.PathLike) -> np.ndarray:
     """The file's picture, turned as its EXIF data asks."""
     with _opened(path) as picture:
-        ImageOps.exif_transpose(picture, in_place=True)
-        return _from_pillow(picture)
+        image = _from_pillow(picture)
+        # Pillow keeps the top 8 bits of 16-bit colour, where a camera's 10, 12 or 14 leave little.
+        may_be_deep = picture.format in ("PNG", "TIFF", "PPM", "JPEG2000") and picture.mode in ("RGB", "RGBA")
+        if may_be_deep and image.max() < 128:
+            flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+            deep = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+            image = image if deep is None else _from_array(deep)
+        return _upright(image, _orientation(picture))
 
 
 def read_geometry(path: Path) -> tuple[tuple[int, int], int]:
     """The (width, height) that `read_image` would give, and the EXIF orientation that it would apply."""
     with _opened(path) as picture:
-        orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
+        orientation = _orientation(picture)
         width, height = picture.size
         # Pillow gives a TIFF's size already turned.
         on_its_side = orientation in (5, 6, 7, 8) and picture.format != "TIFF"
@@ -55,7 +62,7 @@ def as_image(image: ImageLike) -> np.ndarray:
     if isinstance(image, Image.Image):
         with _explained("the PIL image"):
             _check_size(*image.size)
-            return _from_pillow(ImageOps.exif_transpose(image))
+            return _upright(_from_pillow(image), _orientation(image))
     if isinstance(image, str | os.PathLike):
         return read_image(image)
     raise InputError(f"a {type(image).__name__} is no image: pass a path, a PIL image or a uint8 array")
@@ -84,17 +91,44 @@ def _explained(name: object) -> Iterator[None]:
         raise InputError(f"{name}: not a readable image; save it as JPEG, PNG, WebP, TIFF or BMP") from None
     except (InputError, Image.DecompressionBombError) as error:
         raise InputError(f"{name}: {error}") from None
-    except (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError, RuntimeError, struct.error) as error:
         reason = getattr(error, "strerror", None) or f"damaged image ({error})"
-        raise InputError(f"{name}: {reason}") from None
+        raise InputError(f"{name}: {' '.join(reason.split())}") from None
 
 
 @contextmanager
 def _opened(path: str | os.PathLike) -> Iterator[Image.Image]:
     # Given a name, Pillow maps a raw TIFF into memory and scrambles one that lies on its side.
-    with _explained(path), Path(path).open("rb") as file, Image.open(file) as picture:
+    with _explained(path), Path(path).open("rb") as file, _identified(file) as picture:
         _check_size(*picture.size)
         yield picture
+
+
+def _identified(file: BinaryIO) -> Image.Image:
+    try:
+        return Image.open(file)
+    except UnidentifiedImageError:
+        import pillow_heif  # only now, and unregistered, which leaves the caller's Pillow as it was
+
+        file.seek(0)
+        if not pillow_heif.is_supported(file):
+            raise
+        return pillow_heif.HeifImageFile(file)
+
+
+def _orientation(picture: Image.Image) -> int:
+    """Pillow turns a TIFF as it loads it, and from then on this is 1."""
+    try:
+        return picture.getexif().get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, struct.error):  # damaged metadata doesn't spoil the picture
+        return 1
+
+
+def _upright(image: np.ndarray, orientation: int) -> np.ndarray:
+    """Pillow's `exif_transpose` also rewrites the metadata, and fails on a camera's mistyped tag."""
+    if orientation in (5, 6, 7, 8):
+        image = cv2.transpose(image)
+    return cv2.flip(image, _MIRRORS[orientation]) if orientation in _MIRRORS else image
 
 
 def _check_size(width: int, height: int) -> None:
@@ -105,6 +139,12 @@ def _check_size(width: int, height: int) -> None:
 
 
 def _from_pillow(picture: Image.Image) -> np.ndarray:
+    tags = getattr(picture, "tag_v2", {})
+    in_planes = tags.get(ExifTags.Base.PlanarConfiguration) == 2 and picture.mode in ("RGB", "RGBA", "CMYK")
+    is_negative = tags.get(ExifTags.Base.PhotometricInterpretation) == 0
+    if 16 in tags.get(ExifTags.Base.BitsPerSample, ()) and (in_planes or is_negative):  # decoded wrongly
+        raise InputError("a 16-bit TIFF in separate planes, or with 0 for white, is not read; save it as PNG")
+    picture.load()
     if picture.mode == "F":
         raise InputError("floating-point pixels have no fixed range; save the image with 8 or 16 bits")
     if picture.mode.startswith("I"):  # Pillow's own conversion clips these at 255

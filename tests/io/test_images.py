@@ -1,6 +1,12 @@
+import struct
+import subprocess
+import sys
+
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -49,9 +55,59 @@ def test_deep_grey_is_scaled_not_clipped(tmp_path, scene, name, bits):
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.tif", "a.ppm"])
-def test_sixteen_bit_colour(tmp_path, scene, name):
-    cv2.imwrite(tmp_path / name, scene.astype(np.uint16) * 257)
-    assert error(read_image(tmp_path / name), scene) == 0
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+def test_colour_of_any_depth_in_sixteen_bits(tmp_path, scene, name, bits):
+    cv2.imwrite(tmp_path / name, scene.astype(np.uint16) << (bits - 8))
+    assert error(read_image(tmp_path / name), scene) <= (1 if (name, bits) == ("a.ppm", 16) else 0)
+
+
+def test_deep_colour_with_alpha_or_on_its_side(tmp_path, scene):
+    deep = scene.astype(np.uint16) << 4
+    cv2.imwrite(tmp_path / "a.png", np.dstack([deep, np.full_like(deep[..., 0], 65535)]))
+    tifffile.imwrite(tmp_path / "a.tif", np.rot90(deep[..., ::-1]), extratags=[(0x0112, "H", 1, 6)])
+    assert error(read_image(tmp_path / "a.png"), scene) == error(read_image(tmp_path / "a.tif"), scene) == 0
+
+
+def test_a_dark_picture_of_eight_bits_stays_dark(tmp_path, scene):
+    cv2.imwrite(tmp_path / "a.png", scene // 8)
+    assert error(read_image(tmp_path / "a.png"), scene // 8) == 0
+
+
+def test_a_tiff_that_would_be_misread_is_refused(tmp_path, scene):
+    planes = scene.transpose(2, 0, 1).astype(np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", planes, photometric="rgb", planarconfig="separate")
+    tifffile.imwrite(tmp_path / "b.tif", planes[0], photometric="miniswhite")
+    for name in ("a.tif", "b.tif"):
+        with pytest.raises(InputError, match="save it as PNG"):
+            read_image(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["IMG_1.HEIC", "renamed.jpg"])
+def test_a_phone_s_heic(tmp_path, scene, name):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    pillow_heif.from_pillow(pil(np.rot90(scene))).save(tmp_path / name, exif=exif.tobytes(), quality=90)
+    assert error(read_image(tmp_path / name), scene) < 3
+    assert read_geometry(tmp_path / name)[0] == (160, 120)
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-999])
+    with pytest.raises(InputError, match=f"{name}: damaged"):
+        read_image(tmp_path / name)
+
+
+def test_other_files_do_not_load_the_heic_library(tmp_path, scene):
+    pil(scene).save(tmp_path / "a.jpg")
+    code = "import sys, detector.io.images as i; i.read_image('a.jpg'); exit('pillow_heif' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp"])
+def test_faulty_metadata_does_not_spoil_the_picture(tmp_path, scene, name):
+    on_its_side, resolution_as_text = (0x0112, 3, 1, b"\6"), (0x011A, 2, 3, b"72")
+    exif = struct.pack("<4sIH HHI4s HHI4s I", b"II*", 8, 2, *on_its_side, *resolution_as_text, 0)
+    for stored, metadata in ((np.rot90(scene), exif), (scene, b"not EXIF at all")):
+        pil(stored).save(tmp_path / name, exif=b"Exif\0\0" + metadata, quality=95)
+        assert error(read_image(tmp_path / name), scene) < 3
+        assert read_geometry(tmp_path / name)[0] == (160, 120)
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.webp"])
