@@ -1,5 +1,6 @@
 """Frames, and the files that they come from. Kept apart from FFmpeg, which is slow to load for a still."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -24,3 +25,9 @@ class Frame(NamedTuple):
 
 def frame_name(video: str, number: int) -> str:
     return f"{video}_{number:06d}"
+
+
+def split_frame_name(name: str) -> tuple[str, int] | None:
+    """The video and the number in a name that `frame_name` gave, with or without an image's suffix."""
+    parts = re.fullmatch(r"(.+)_([0-9]{6,7})(\.[A-Za-z]+)?", name)
+    return (parts[1], int(parts[2])) if parts else None

@@ -8,9 +8,10 @@ from detector.errors import InputError
 from detector.io.tables import simplified
 
 _PERSON = {"person", "pedestrian", "ped", "human", "walker", "man", "woman", "child", "adult", "boy", "girl"}
+_PERSON |= {"kid", "male", "female"}
 _PERSON |= {"persona", "personne", "pessoa", "fußgänger".casefold(), "piéton", "peatón", "人", "行人"}
 # Beside a class of single people these mean a group, as in Caltech's labels; alone, they are that class.
-_PLURAL = {"people", "persons", "pedestrians", "humans"}
+_PLURAL = {"people", "persons", "pedestrians", "humans", "men", "women", "children", "kids", "adults"}
 # Not wanted as a pedestrian, yet too like one to be background.
 _IGNORED = {"dontcare", "ignore", "ignored", "ignoreregion", "ignoredregion", "ignoredregions", "crowd"}
 _IGNORED |= {"group", "persongroup", "person?", "personfa", "personlike", "personsitting", "sittingperson"}
@@ -50,8 +51,7 @@ def sort_classes(
 
 
 def _resembles_a_person(name: str) -> bool:
-    """A slip of the finger, or a name such as person_2."""
+    """A slip of the finger, or a name such as person_2 or human_body."""
     name = simplified(name)
-    return any(
-        word in name or get_close_matches(name, [word], cutoff=0.8) for word in ("person", "pedestrian")
-    )
+    words = "person", "pedestrian", "human", "worker"
+    return any(word in name for word in words) or bool(get_close_matches(name, words, cutoff=0.8))

@@ -58,8 +58,9 @@ def _category(entry: dict[str, Any]) -> str:
 
 
 def _person_ids(present: set[str], labelled: dict[str, bool], file: Path) -> set[str]:
-    """Results number their categories as the labels do, or as COCO does. A lone category is the person."""
-    people = {number for number, is_person in labelled.items() if is_person} or {"1"}
+    """Results number their categories as the labels do, or from the person. A lone category is the person."""
+    first = "0" if "0" in present else "1"  # YOLO counts from 0, and COCO from 1
+    people = {number for number, is_person in labelled.items() if is_person} or {first}
     if len(present) <= 1:
         return present
     if people.isdisjoint(present):

@@ -17,7 +17,8 @@ _MIN_VISIBLE = 0.5
 
 
 def read(file: Path, text: str) -> list[Sheet] | None:
-    if re.search(r"x_?2|x_?max|right", text, re.IGNORECASE):  # a header of corners: some other table
+    # A header of corners, or with no id between frame and box, is some other table's.
+    if re.search(r"x_?2|x_?max|right|frame\w*\W+(x|left|bb)", text, re.IGNORECASE):
         return None
     # Between semicolons or tabs, a comma is a decimal comma.
     lines = split_lines(text.replace('"', ""), next((mark for mark in ";\t|," if mark in text), None))

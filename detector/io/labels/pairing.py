@@ -10,13 +10,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from detector.errors import InputError
-from detector.io.frames import MEDIA_SUFFIXES, VIDEO_SUFFIXES
+from detector.io.frames import MEDIA_SUFFIXES, VIDEO_SUFFIXES, split_frame_name
 from detector.io.labels.sheets import Sheet
 
 _SPLITS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2, "testing": 2}
+LABEL_FOLDERS = ("labels", "annotations", "annotation", "label_2", "gt")
 
-# How sure a pairing is. Greater is surer.
-Rank = tuple[int, ...]
+
+class Rank(NamedTuple):
+    """How sure a pairing is: greater is surer, and an earlier field outweighs the later ones."""
+
+    is_first_name: bool = True
+    shared_ending: int = 0  # the stem and the folders above it, in the name and the image's path
+    nearness: int = 0  # the folders that the label file and the image both lie in
+    same_suffix: bool = False
+    shared_words: int = 0  # in the label file's path and the image's folders
+    same_spelling: bool = False
 
 
 class Picture(NamedTuple):
@@ -37,10 +46,20 @@ def _common_start(a: Iterable[str], b: Iterable[str]) -> int:
     return sum(takewhile(bool, map(eq, a, b)))
 
 
+def _words(names: list[str]) -> set[str]:
+    return {*names, *re.findall(r"[^\W\d_]+|\d+", " ".join(names))}
+
+
 def _in_other_splits(a: list[str], b: list[str]) -> bool:
     """train/1.txt never labels val/1.jpg."""
     first, second = ({_SPLITS[name] for name in parts[-4:-2] if name in _SPLITS} for parts in (a, b))
     return bool(first and second and first.isdisjoint(second))
+
+
+def names_a_folder(sheet: Sheet) -> bool:
+    """Whether the sheet says which folder its image is in; lying in labels/ or the like doesn't."""
+    folders = _parts(sheet.names[0])[:-2] if sheet.names else []
+    return bool(folders) and folders[-1] not in ("", ".", *LABEL_FOLDERS)
 
 
 class FileIndex:
@@ -53,23 +72,19 @@ class FileIndex:
             self._by_stem[parts[-2]].append((file, parts))
 
     def find(self, names: list[str], label_file: Path) -> tuple[Path, Rank] | None:
-        """The file that the first known name means.
-
-        Among files of one stem, the best shares most folders with the name, then lies nearest to the label
-        file, then has the suffix of any of the names, then lies in a folder that the label file is named for.
-        """
+        """The file that the first known name means."""
         label = _parts(label_file.absolute())
-        words = {*label, *re.split(r"[_\-.]", label[-2])}
+        words = _words(label[:-1])
         named = [_parts(name) for name in names]
         for position, wanted in enumerate(named):
             ranked = [
                 (
-                    (
-                        -position,
+                    Rank(
+                        position == 0,
                         _common_start(wanted[-2::-1], parts[-2::-1]),
                         _common_start(label[:-2], parts[:-2]),
                         any(parts[-2:] == other[-2:] for other in named),
-                        len(words.intersection(parts[:-2])),
+                        len(words & _words(parts[:-2])),
                         file.name == Path(names[position]).name,
                     ),
                     file,
@@ -102,18 +117,25 @@ class Pairing:
             index = self._images if sheet.frame is None else self._videos
             if found := index.find(sheet.names, sheet.file):
                 return Picture(found[0], sheet.frame), found[1]
-            # CVAT's name for a video's frame, in every format that it exports.
-            exported = re.fullmatch(r"frame_(\d{6})", _parts(sheet.names[0])[-2])
-            if exported and len(self._media) == 1 and _is_video(self._media[0]):
-                return Picture(self._media[0], int(exported[1])), (0,)
-            return None
+            return self._frame_named(sheet.names[0], sheet.file)
         if sheet.file not in self._sequences:
             self._sequences[sheet.file] = {}  # stays empty if there is none, so that is said only once
             self._sequences[sheet.file] = self._sequence(sheet.file, last_frame)
         sequence = self._sequences[sheet.file]
         if isinstance(sequence, Path):
-            return Picture(sequence, sheet.frame), (0,)
-        return (Picture(sequence[sheet.frame]), (0,)) if sheet.frame in sequence else None
+            return Picture(sequence, sheet.frame), Rank()
+        return (Picture(sequence[sheet.frame]), Rank()) if sheet.frame in sequence else None
+
+    def _frame_named(self, name: str, label_file: Path) -> tuple[Picture, Rank] | None:
+        """Frame 12 of walk.mp4 is walk_000012 in our results, and frame_000012 in CVAT's exports."""
+        if not (named := split_frame_name(name)):
+            return None
+        video, frame = named
+        if found := self._videos.find([video], label_file):
+            return Picture(found[0], frame), found[1]
+        if _parts(video)[-2] == "frame" and len(self._media) == 1 and _is_video(self._media[0]):
+            return Picture(self._media[0], frame), Rank()
+        return None
 
     def _sequence(self, file: Path, last_frame: int) -> Path | dict[int, Path]:
         """The video, or the images by frame, that a file of numbered frames labels."""

@@ -21,6 +21,7 @@ def place(
     """
     corners = np.array([box.corners for box in boxes]).reshape(-1, 4)
     corners[~(np.abs(corners) < 1e9).all(axis=1)] = np.nan
+    in_pixels = sheet.relative & (corners > MAX_SHARE).any(axis=1)
     corners = _lined_up(corners, sheet, size, orientation, problems)
     wide, tall = widths(corners), heights(corners)
     in_view = areas(clipped(corners, *size))
@@ -30,6 +31,8 @@ def place(
     for i, box in enumerate(boxes):
         if np.isnan(tall[i]):
             fault, region = "lacks four usable numbers", whole
+        elif in_pixels[i]:
+            fault, region = "is in pixels, not shares of the image", whole
         elif tall[i] > 0 and corners[i].max() < MAX_SHARE:
             fault, region = "is in shares of the image, not pixels", whole
         elif not box.name:

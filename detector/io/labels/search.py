@@ -1,18 +1,22 @@
 """Finding a data set's files, and reading every label file among them."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from detector.errors import InputError
 from detector.io.files import find_files, is_hidden
-from detector.io.frames import MEDIA_SUFFIXES
+from detector.io.frames import MEDIA_SUFFIXES, VIDEO_SUFFIXES
 from detector.io.journal import JOURNAL, Journal
 from detector.io.labels import yolo
 from detector.io.labels.formats import LABEL_SUFFIXES, read_sheets
+from detector.io.labels.pairing import LABEL_FOLDERS
+from detector.io.labels.runs import name_sources
 from detector.io.labels.sheets import Sheet
+from detector.io.labels.yolo_config import CONFIG_SUFFIXES, locate
 
-# Where each layout keeps the labels of its image folder.
-_LABEL_FOLDERS = {"images": "labels", "JPEGImages": "Annotations", "image_2": "label_2", "img1": "gt"}
+# Each layout's image folder, which has one of LABEL_FOLDERS beside it.
+_IMAGE_FOLDER = re.compile(r"(jpeg|png)?images|image_2|img1|(train|val|test)\d{4}", re.IGNORECASE)
 
 
 @dataclass
@@ -29,18 +33,20 @@ def search(data: Path, labels: Path | None, split: str | None) -> Found:
     for path in (data, labels):
         if path and not path.exists():
             raise InputError(f"{path}: no such file or folder")
-    config = next((p for p in (labels, data) if p and p.suffix.lower() in yolo.CONFIG_SUFFIXES), None)
+    config = next((p for p in (labels, data) if p and p.suffix.lower() in CONFIG_SUFFIXES), None)
     in_split: set[Path] = set()
+    is_whole_set = config == data
     if config:
-        root, in_split = yolo.locate(config, split)
+        root, in_split = locate(config, split)
         data, labels = (root if data == config else data), (root if labels == config else labels)
     if data.is_file() and data.suffix.lower() not in MEDIA_SUFFIXES:
         data, labels = _folder_of_images(data), labels or data
 
     found = Found([data] if data.is_file() else _media_in(data))
     if in_split:
-        found.is_part = True
-        found.media = [path for path in found.media if _is_within(path, in_split)]
+        part = [path for path in found.media if _is_within(path, in_split)]
+        if part or is_whole_set:  # images that were named outright may lie anywhere
+            found.media, found.is_part = part, True
     source = labels or data
     if source.is_file():
         _read(found, [source])
@@ -50,6 +56,8 @@ def search(data: Path, labels: Path | None, split: str | None) -> Found:
     if not (labels or found.sheets or found.damaged):
         _read(found, _labels_beside(data))
     yolo.name_classes((sheet for name, sheets in found.sheets if name == "YOLO" for sheet in sheets), config)
+    has_videos = any(path.suffix.lower() in VIDEO_SUFFIXES for path in found.media)
+    name_sources([sheet for _, sheets in found.sheets for sheet in sheets], has_videos)
     return found
 
 
@@ -77,14 +85,17 @@ def _labels_beside(data: Path) -> list[Path]:
         return [file for suffix in LABEL_SUFFIXES if (file := data.with_suffix(suffix)).exists()]
     data = data.resolve()
     for images in (data, data.parent):
-        if images.name in _LABEL_FOLDERS:
-            twin = images.with_name(_LABEL_FOLDERS[images.name]) / data.relative_to(images)
-            if twin.is_dir():
-                return list(find_files(twin, LABEL_SUFFIXES))
-            return sorted(
-                file for file in images.parent.iterdir() if file.is_file() and not is_hidden(file.name)
-            )
+        if _IMAGE_FOLDER.fullmatch(images.name):
+            homes = [path for path in _children(images.parent) if path.name.lower() in LABEL_FOLDERS]
+            twins = [twin for home in homes if (twin := home / data.relative_to(images)).is_dir()]
+            if twins:
+                return [file for twin in twins for file in find_files(twin, LABEL_SUFFIXES)]
+            return [file for home in [*homes, images.parent] for file in _children(home) if file.is_file()]
     return []
+
+
+def _children(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if not is_hidden(path.name))
 
 
 def _read(found: Found, files: list[Path]) -> None:

@@ -14,8 +14,8 @@ from detector.errors import InputError
 from detector.io.frames import frame_name
 from detector.io.images import IMAGE_SUFFIXES, read_geometry, write_image
 from detector.io.labels.classes import sort_classes
-from detector.io.labels.formats import FORMATS
-from detector.io.labels.pairing import Pairing, Picture, Rank
+from detector.io.labels.formats import FORMATS, why_no_labels
+from detector.io.labels.pairing import Pairing, Picture, Rank, names_a_folder
 from detector.io.labels.placing import place
 from detector.io.labels.search import Found, search
 from detector.io.labels.sheets import Sheet
@@ -105,21 +105,9 @@ def _some(items: Sequence[object], noun: str) -> str:
 
 def _pair(found: Found, problems: list[str]) -> dict[Picture, tuple[str, Sheet]]:
     """Each picture's format and sheet. Of rival sheets the preferred format wins, then the surer pairing."""
-    pairing = Pairing(found.media)
-    rivals: dict[Picture, list[tuple[Rank, str, Sheet]]] = defaultdict(list)
-    orphans = []
-    for name, sheets in found.sheets:
-        last_frame = max((sheet.frame or 0 for sheet in sheets), default=0)
-        for sheet in sheets:
-            try:
-                paired = pairing.find(sheet, last_frame)
-            except InputError as error:
-                problems.append(str(error))
-                continue
-            if paired:
-                rivals[paired[0]].append(((-list(FORMATS).index(name), *paired[1]), name, sheet))
-            elif sheet.boxes and not found.is_part:
-                orphans.append(f"{sheet.title} in {sheet.file}")
+    rivals: dict[Picture, list[tuple[tuple[int, Rank], str, Sheet]]] = defaultdict(list)
+    for picture, sureness, name, sheet in _claims(found, problems):
+        rivals[picture].append(((-list(FORMATS).index(name), sureness), name, sheet))
     chosen, overruled = {}, []
     for picture, claims in rivals.items():
         rank, name, best = max(claims, key=lambda claim: claim[0])
@@ -129,11 +117,38 @@ def _pair(found: Found, problems: list[str]) -> dict[Picture, tuple[str, Sheet]]
                 best.boxes += other.boxes
             elif other is not best and _differ(other, best):
                 overruled.append(f"{picture.path.name}: {best.file} was used, not {other.file}")
-    if orphans:
-        problems.append(f"found no image for {_some(orphans, 'label')}")
     if overruled:
         problems.append(f"label files differ on {_some(overruled, 'image')}; --labels picks one")
     return chosen
+
+
+def _claims(found: Found, problems: list[str]) -> list[tuple[Picture, Rank, str, Sheet]]:
+    """The picture that each sheet labels, how surely, and in which format."""
+    pairing = Pairing(found.media)
+    claims, orphans, doubts = [], [], []
+    for name, sheets in found.sheets:
+        last_frame = max((sheet.frame or 0 for sheet in sheets), default=0)
+        for sheet in sheets:
+            try:
+                if paired := pairing.find(sheet, last_frame):
+                    claims.append((*paired, name, sheet))
+                else:
+                    orphans.append(sheet)
+            except InputError as error:
+                doubts.append(str(error))
+    problems += dict.fromkeys(doubts)
+    # Where night/ has labels under its own name, those for day/1.jpg are not for night/1.jpg.
+    named = {(name, picture.path.parent) for picture, rank, name, _ in claims if rank.shared_ending > 1}
+    kept = []
+    for picture, rank, name, sheet in claims:
+        is_elsewhere = rank.is_first_name and rank.shared_ending == 1 and names_a_folder(sheet)
+        if is_elsewhere and (name, picture.path.parent) in named:
+            orphans.append(sheet)
+        else:
+            kept.append((picture, rank, name, sheet))
+    if not found.is_part and (lost := [f"{sheet.title} in {sheet.file}" for sheet in orphans if sheet.boxes]):
+        problems.append(f"found no image for {_some(lost, 'label')}")
+    return kept
 
 
 def _differ(a: Sheet, b: Sheet) -> bool:
@@ -148,6 +163,8 @@ def _nothing_paired(found: Found, problems: list[str], data: Path, source: Path)
         return InputError(f"{data}: no images or videos here; give their folder, and the labels as --labels")
     if problems:
         return InputError(problems[0])
+    if source.is_file() and source not in found.media and not found.sheets:
+        return InputError(f"{source}: {why_no_labels(source)}")
     return NoLabelsFound(f"{source}: no labels found; give them as --labels, in one of {', '.join(FORMATS)}")
 
 
@@ -172,7 +189,9 @@ def _as_files(
             try:
                 with Video(path) as video:
                     for frame in video.frames(wanted.__contains__):
-                        file = folder / f"{frame_name(path.stem, frame.number)}.jpg"
+                        file = (
+                            folder / path.resolve().parent.name / f"{frame_name(path.stem, frame.number)}.jpg"
+                        )
                         write_image(file, frame.image, quality=98)
                         yield file, wanted.pop(frame.number)
                         if not wanted:

@@ -19,18 +19,18 @@ from detector.io.labels.sheets import (
 )
 from detector.io.tables import read_table
 
-_FILE = (
-    "source",
+# The likeliest first: beside another of these, `source` says where a label came from.
+_FILE: tuple[str, ...] = (
     "filename",
     "file",
     "imagename",
     "imagepath",
+    "imagefile",
     "filepath",
     "image",
     "img",
-    "path",
-    "imageid",
 )
+_FILE += ("photo", "video", "path", "imageid", "source")
 _CLASS = ("class", "label", "classname", "labelname", "category", "name", "type", "classid")
 _LAYOUTS: dict[tuple[str, ...], Callable[[list[str]], tuple[float, ...]]] = {
     ("x1", "y1", "x2", "y2"): from_corners,

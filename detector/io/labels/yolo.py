@@ -4,16 +4,13 @@ A line is a class number, then a box's centre and size, or an outline, in shares
 """
 
 from collections.abc import Iterable
+from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from detector.errors import InputError
 from detector.io.files import is_hidden
 from detector.io.labels.sheets import (
-    MAX_SHARE,
     Box,
     Sheet,
     from_centre,
@@ -22,10 +19,11 @@ from detector.io.labels.sheets import (
     own_names,
     split_lines,
 )
+from detector.io.labels.yolo_config import CONFIG_SUFFIXES, moved, read_config
 from detector.io.tables import read_text
 
-CONFIG_SUFFIXES = (".yaml", ".yml")
-_NAME_LISTS = ("*.names", "classes.txt", "*.labels")
+_NAME_LISTS = ("data.yaml", "*.yaml", "*.yml", "*.names", "classes.txt", "labels.txt", "*.labels")
+_POSE_LENGTH = 4 + 17 * 3  # a box and COCO's keypoints
 
 
 def read(file: Path, text: str) -> list[Sheet] | None:
@@ -40,11 +38,14 @@ def read(file: Path, text: str) -> list[Sheet] | None:
 
 def _box(where: str, fields: list[str]) -> Box:
     label, *values = map(number, fields)
-    keypoints = len(values) % 3 == 1 and all(seen in (0, 1, 2) for seen in values[6::3])
-    is_outline = len(values) >= 6 and len(values) % 2 == 0 and not keypoints
-    corners = from_outline(values) if is_outline else from_centre(values[:4])
-    if any(value > MAX_SHARE for value in values[:4]):
-        corners = from_centre([])
+    is_pose = len(values) == _POSE_LENGTH or (
+        len(values) % 3 == 1 and all(seen in (0, 1, 2) for seen in values[6::3])
+    )
+    is_tracked = len(values) == 6 and fields[-1].isdecimal() and values[-1] >= 1  # a confidence and an id
+    if len(values) < 6 or is_pose or is_tracked:
+        corners = from_centre(values[:4])
+    else:
+        corners = from_outline(values[: len(values) // 2 * 2])  # an odd one at the end is a confidence
     return Box(str(int(label)) if label.is_integer() else "", corners, where)
 
 
@@ -52,14 +53,13 @@ def name_classes(sheets: Iterable[Sheet], config: Path | None) -> None:
     """Put names in place of the class numbers, from `config` or else from the list nearest to each file."""
 
     @cache
+    def lists_in(folder: Path) -> list[Path]:
+        files = sorted(file for file in folder.glob("*") if not is_hidden(file.name))
+        return [file for pattern in _NAME_LISTS for file in files if fnmatch(file.name.lower(), pattern)]
+
+    @cache
     def names_near(folder: Path) -> dict[str, str]:
-        lists = (
-            file
-            for place in [folder, *folder.parents[:2]]
-            for pattern in ("data.yaml", "*.yaml", "*.yml", *_NAME_LISTS)
-            for file in sorted(place.glob(pattern))
-            if not is_hidden(file.name)
-        )
+        lists = (file for place in [folder, *folder.parents[:2]] for file in lists_in(place))
         return next(filter(None, map(_read_names, [config] if config else lists)), {})
 
     for sheet in sheets:
@@ -68,40 +68,19 @@ def name_classes(sheets: Iterable[Sheet], config: Path | None) -> None:
 
 
 def _read_names(file: Path) -> dict[str, str]:
-    is_config = file.suffix.lower() in CONFIG_SUFFIXES
+    if file.suffix.lower() not in CONFIG_SUFFIXES:
+        return {str(i): name.strip() for i, name in enumerate(read_text(file).strip().splitlines())}
     if file.name == "data.yaml" and not file.read_bytes().strip():
         raise InputError(
             f"{file}: empty, so the classes are unknown; export it again, or list their names in it"
         )
-    if is_config and b"names" not in file.read_bytes():  # some other program's, perhaps in its own dialect
+    if b"names" not in file.read_bytes():  # some other program's, perhaps in its own dialect
         return {}
-    names = _read_config(file).get("names") if is_config else read_text(file).strip().splitlines()
+    config = read_config(file)
+    if isinstance(shape := config.get("kpt_shape"), list) and shape[1:] == [2]:
+        raise InputError(f"{file}: keypoints without visibility look like outlines; export the boxes alone")
+    names = config.get("names")
+    if isinstance(names, str) and (listed := moved(names, file.parent)) and listed.suffix != file.suffix:
+        return _read_names(listed)
     pairs = names.items() if isinstance(names, dict) else enumerate(names if isinstance(names, list) else [])
     return {str(position): str(name).strip() for position, name in pairs}
-
-
-def _read_config(file: Path) -> dict[str, Any]:
-    try:
-        config = yaml.safe_load(file.read_bytes())
-    except yaml.YAMLError as error:
-        raise InputError(f"{file}: not valid YAML ({' '.join(str(error).split())})") from None
-    return config if isinstance(config, dict) else {}
-
-
-def locate(file: Path, split: str | None) -> tuple[Path, set[Path]]:
-    """A data.yaml's root folder, and the absolute folders and images of its `split`, if it has that."""
-    config = _read_config(file)
-    root = file.parent / str(config.get("path") or "")
-    root = root if root.is_dir() else file.parent  # the set has moved since
-    entries = config.get(split or "") or []
-    places = set()
-    for entry in entries if isinstance(entries, list) else [entries]:
-        place = root / str(entry).removeprefix("../")  # Roboflow writes ../train for ./train
-        if not place.exists():
-            raise InputError(f"{file}: its {split} images, {entry}, are missing; correct that path")
-        listed = read_text(place).splitlines() if place.is_file() else []
-        places |= {
-            place.resolve(),
-            *((place.parent / line.strip()).resolve() for line in listed if line.strip()),
-        }
-    return root, places

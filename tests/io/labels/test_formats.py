@@ -152,6 +152,27 @@ def test_a_person_an_ignore_region_and_an_empty_image(read, kind):
     assert labelled.problems == []
 
 
+OUTLINE = ".0625 .166667 .25 .166667 .25 .833333 .0625 .833333"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"1.txt": "0 .15625 .5 .1875 .666667 0.9"},
+        {"1.txt": "0 .15625 .5 .1875 .666667 0.9 12"},
+        {"1.txt": f"0 {OUTLINE} 0.9"},
+        {"a.csv": "image_id,source,x,y,w,h\n1,crowdsourced,10,20,30,80"},
+    ],
+)
+def test_further_columns_change_no_box(read, files):
+    assert boxes(read(files)) == [([PERSON], [])]
+
+
+def test_yolo_in_pixels_is_named_as_such(read):
+    labelled = read({"1.txt": "0 25 60 30 80"})
+    assert boxes(labelled) == [([], [[0, 0, 160, 120]])] and "in pixels" in labelled.problems[0]
+
+
 def test_pascal_text_in_latin_1(read):
     text = (
         '# PASCAL Annotation Version 1.00\nImage filename : "Train/pos/1.png"\n'
@@ -178,6 +199,7 @@ def test_labelme_xml(read):
         ({"a.csv": "file,x1,y1,x2,y2\n".encode("utf-16")}, "save it as UTF-8"),
         ({"a.csv": "file,x1,y1,x2,y2\nother.jpg,1,1,9,9\n"}, "found no image"),
         ({"a.csv": "file,label,x1,y1,x2,y2\n1.jpg,worker,1,1,9,9\n"}, "--class from worker"),
+        ({"1.txt": f"0 {OUTLINE}", "a.yaml": "names: [man]\nkpt_shape: [2, 2]"}, "the boxes alone"),
         ({"gt.txt": "0,1,10,20,30,80,1,1,1\n"}, "frame number from 1"),
     ],
 )

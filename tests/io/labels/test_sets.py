@@ -170,6 +170,7 @@ def test_mot_sequences_keep_their_own_frames(make):
         {"gt.txt": "3,1,10,20,30,80,1,-1,-1,-1"},
         {"detections.csv": "source,frame,time,x1,y1,x2,y2,confidence\nold/v.mp4,2,0.2,10,20,40,100,0.9"},
         {"frame_000002.txt": yolo(10)},
+        {"v_000002.txt": yolo(10)},
     ],
 )
 def test_a_labelled_video_gives_its_labelled_frames(make, files):
@@ -185,3 +186,94 @@ def test_a_labelled_video_gives_its_labelled_frames(make, files):
 def test_an_empty_data_yaml_does_not_make_class_0_the_person(make):
     with pytest.raises(InputError, match=r"data\.yaml: empty"):
         read_labels(make("images/a.jpg", {"labels/a.txt": yolo(1), "data.yaml": "\n"}))
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"labels/a.csv": f"{HEADER}day/1.jpg,person,1,1,9,9\nnight/2.jpg,person,2,1,9,9"},
+        {"labels/day/1.txt": yolo(1), "labels/night/2.txt": yolo(2)},
+    ],
+)
+def test_another_folder_s_labels_are_not_borrowed(make, files):
+    folder = make("day/1.jpg", "night/1.jpg", "night/2.jpg", files)
+    assert lefts(read_labels(folder / "night", folder / "labels")) == [[2]]
+
+
+def test_labels_partly_beside_their_images(make):
+    folder = make("images/1.jpg", "images/2.jpg", {"images/1.txt": yolo(1), "labels/2.txt": yolo(2)})
+    assert lefts(read_labels(folder)) == [[1], [2]]
+
+
+@pytest.mark.parametrize(
+    ("images", "labels"),
+    [
+        ("Images", "Labels"),
+        ("images", "annotations"),
+        ("PNGImages", "Annotation"),
+        ("val2017", "annotations"),
+    ],
+)
+def test_labels_are_found_beside_a_layout_s_images(make, images, labels):
+    folder = make(f"{images}/a.jpg", "new/a.jpg", {f"{labels}/a.csv": f"{HEADER}a.jpg,person,1,1,9,9"})
+    assert lefts(read_labels(folder / images)) == [[1]]
+    with pytest.raises(NoLabelsFound):
+        read_labels(folder / "new")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("set/data.yaml", "val: /content/drive/mine/images/val"),
+        ("set/data.yaml", "val: D:\\mine\\images\\val"),
+        ("set/data.yaml", "path: .\nval: val.txt"),
+        ("configs/mine.yaml", "val: ../set/images/val"),
+        ("configs/mine.yaml", "val: {folder}/set/images/val"),
+        ("set/obj.data", "classes = 2\nvalid = data/val.txt\nnames = data/obj.names"),
+    ],
+)
+def test_a_config_s_paths_as_tools_and_people_write_them(make, tmp_path, name, text):
+    files = {
+        name: text.format(folder=tmp_path) + "\nnames: [car, person]" * name.endswith("yaml"),
+        "set/val.txt": "data/images/val/1.jpg\n",
+        "set/obj.names": "car\nperson",
+        "set/labels/train/1.txt": "1" + yolo(1)[1:],
+        "set/labels/val/1.txt": yolo(2) + "1" + yolo(3)[1:],
+    }
+    folder = make("set/images/train/1.jpg", "set/images/val/1.jpg", files)
+    assert lefts(read_labels(folder / name, split="val")) == [[3]]
+
+
+def test_a_config_s_images_may_be_links(make):
+    folder = make("store/1.jpg", {"set/data.yaml": "val: images/val", "set/labels/val/1.txt": yolo(1)})
+    (folder / "set/images").mkdir()
+    (folder / "set/images/val").symlink_to(folder / "store")
+    assert lefts(read_labels(folder / "set/data.yaml", split="val")) == [[1]]
+
+
+@pytest.mark.parametrize("name", ["Classes.TXT", "labels.txt"])
+def test_lists_of_class_names(make, name):
+    folder = make("a.jpg", {"a.txt": yolo(1) + "1" + yolo(2)[1:], name: "car\nperson"})
+    assert lefts(read_labels(folder)) == [[2]]
+
+
+def test_people_under_other_names_are_never_background(make):
+    names = ["person", "kid", "women", "human_body", "Worker", "car"]
+    rows = "".join(f"a.jpg,{name},{x},1,90,90\n" for x, name in enumerate(names))
+    (image,) = read_labels(make("a.jpg", {"a.csv": HEADER + rows})).images
+    assert image.people[:, 0].tolist() == [0, 1] and image.ignored[:, 0].tolist() == [2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "remedy"),
+    [
+        ("detections.json", '[{"image_id": 1}]', "dataset.json as --labels"),
+        ("a.csv", "a.jpg,1,1,9,9", "needs a header"),
+        ("a.csv", "frame,x,y,w,h,score\n1,10,10,20,50,90", "needs a header"),
+        ("a.xlsx", "PK", "not a label file"),
+    ],
+)
+def test_a_file_given_as_labels_that_holds_none(make, name, text, remedy):
+    folder = make("a.jpg", {name: text})
+    with pytest.raises(InputError, match=remedy):
+        read_labels(folder, folder / name)
