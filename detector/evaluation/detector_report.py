@@ -122,7 +122,7 @@ def _galleries(images: list[LabelledImage], verdict: Verdict) -> tuple[list[_Til
 def _picture(image: LabelledImage, box: np.ndarray, detections: np.ndarray) -> np.ndarray:
     """The box in its surroundings, with the labels and the other detections, which often explain it."""
     box = box[None]
-    scale = min(_TILE[1] / heights(box)[0], _TILE[0] / widths(box)[0]) / 1.3
+    scale = 1 / (1.3 * max(heights(box)[0] / _TILE[1], widths(box)[0] / _TILE[0]))
     tile, origin = cut_out(read_image(image.path), centres(box)[0], scale, _TILE)
     for boxes, ink in ((image.ignored, GREY), (image.people, BLUE), (detections, GREEN), (box, ORANGE)):
         draw_boxes(tile, (boxes - np.tile(origin, 2)) * scale, ink)

@@ -68,19 +68,17 @@ def as_image(image: ImageLike) -> np.ndarray:
     raise InputError(f"a {type(image).__name__} is no image: pass a path, a PIL image or a uint8 array")
 
 
-def encode_jpeg(image: np.ndarray, quality: int = 90) -> bytes:
-    done, encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])
+def encode_jpeg(image: np.ndarray) -> bytes:
+    done, encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 90])
     if not done:
         raise InputError(f"{image.shape[1]} × {image.shape[0]} px is more than a JPEG can hold")
     return encoded.tobytes()
 
 
-def write_image(path: Path, image: np.ndarray, quality: int = 90) -> None:
+def write_image(path: Path, image: np.ndarray) -> None:
     """As a PNG if the path says so, and otherwise as a JPEG."""
     with written_atomically(path) as file:
-        file.write(
-            cv2.imencode(".png", image)[1].data if path.suffix == ".png" else encode_jpeg(image, quality)
-        )
+        file.write(cv2.imencode(".png", image)[1].data if path.suffix == ".png" else encode_jpeg(image))
 
 
 @contextmanager

@@ -91,15 +91,28 @@ def test_results_may_name_images_by_file(tmp_path, results):
         judge(tmp_path, [entry | {"image_id": 999} for entry in results])
 
 
-@pytest.mark.parametrize("person", [0, 1])
-def test_without_category_ids_in_the_labels_the_first_is_the_person(tmp_path, person):
+@pytest.fixture
+def one_person(tmp_path):
     cv2.imwrite(tmp_path / "a.png", np.zeros((99, 99), np.uint8))
     (tmp_path / "a.csv").write_text("file,x,y,w,h\na.png,5,5,20,50")
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("box", "cause"), [([50, 5, -20, 50], "negative"), ([0.1, 0.1, 0.2, 0.5], "in pixels")]
+)
+def test_results_in_another_convention_are_refused(one_person, box, cause):
+    with pytest.raises(InputError, match=cause):
+        judge(one_person, [{"image_id": "a", "bbox": box, "score": 1}])
+
+
+@pytest.mark.parametrize("person", [0, 1])
+def test_without_category_ids_in_the_labels_the_first_is_the_person(one_person, person):
     entries = [
         {"image_id": "a", "category_id": person + other, "bbox": [5 + 50 * other, 5, 20, 50], "score": 1}
         for other in (0, 1)
     ]
-    assert judge(tmp_path, entries).verdicts[0].scores.average_precision == 1
+    assert judge(one_person, entries).verdicts[0].scores.average_precision == 1
 
 
 @pytest.mark.parametrize("results", [0], indirect=True)

@@ -10,7 +10,7 @@ from detector.errors import InputError
 from detector.io.labels.formats import read_json
 from detector.io.labels.pairing import FileIndex
 from detector.io.labels.sets import LabelledSet
-from detector.io.labels.sheets import from_xywh, number
+from detector.io.labels.sheets import MAX_SHARE, from_xywh, number
 
 
 def read_results(file: Path, labelled: LabelledSet) -> dict[Path, np.ndarray]:
@@ -28,8 +28,12 @@ def read_results(file: Path, labelled: LabelledSet) -> dict[Path, np.ndarray]:
         row = (*from_xywh(box if isinstance(box, list) else []), number(entry.get("score")))
         if not np.isfinite(row).all():
             raise InputError(f"{file}, entry {position}: needs a bbox of four numbers, and a score")
+        if row[2] < row[0] or row[3] < row[1]:
+            raise InputError(f"{file}, entry {position}: a negative size; a bbox is x, y, width, height")
         if _category(entry) in wanted:
             by_image["file_name" in entry, str(entry.get("file_name", entry.get("image_id")))].append(row)
+    if by_image and all(max(row[:4]) < MAX_SHARE for boxes in by_image.values() for row in boxes):
+        raise InputError(f"{file}: its boxes are in shares of the image; give them in pixels")
 
     index = FileIndex(image.path for image in labelled.images)
     by_id = {image.id or image.path.stem.lstrip("0") or "0": image.path for image in labelled.images}

@@ -21,7 +21,7 @@ def place(
     """
     corners = np.array([box.corners for box in boxes]).reshape(-1, 4)
     corners[~(np.abs(corners) < 1e9).all(axis=1)] = np.nan
-    in_pixels = sheet.relative & (corners > MAX_SHARE).any(axis=1)
+    in_pixels = (corners.max(axis=1) > MAX_SHARE) & sheet.relative
     corners = _lined_up(corners, sheet, size, orientation, problems)
     wide, tall = widths(corners), heights(corners)
     in_view = areas(clipped(corners, *size))

@@ -19,6 +19,7 @@ from detector.io.labels.pairing import Pairing, Picture, Rank, names_a_folder
 from detector.io.labels.placing import place
 from detector.io.labels.search import Found, search
 from detector.io.labels.sheets import Sheet
+from detector.io.labels.yolo_config import CONFIG_SUFFIXES
 from detector.io.video import Video
 
 
@@ -163,8 +164,8 @@ def _nothing_paired(found: Found, problems: list[str], data: Path, source: Path)
         return InputError(f"{data}: no images or videos here; give their folder, and the labels as --labels")
     if problems:
         return InputError(problems[0])
-    if source.is_file() and source not in found.media and not found.sheets:
-        return InputError(f"{source}: {why_no_labels(source)}")
+    if source.is_file() and source not in found.media and source.suffix.lower() not in CONFIG_SUFFIXES:
+        return InputError(f"{source}: {'holds no boxes' if found.sheets else why_no_labels(source)}")
     return NoLabelsFound(f"{source}: no labels found; give them as --labels, in one of {', '.join(FORMATS)}")
 
 
@@ -190,9 +191,9 @@ def _as_files(
                 with Video(path) as video:
                     for frame in video.frames(wanted.__contains__):
                         file = (
-                            folder / path.resolve().parent.name / f"{frame_name(path.stem, frame.number)}.jpg"
+                            folder / path.resolve().parent.name / f"{frame_name(path.stem, frame.number)}.png"
                         )
-                        write_image(file, frame.image, quality=98)
+                        write_image(file, frame.image)  # lossless, so that `evaluate` sees what `detect` does
                         yield file, wanted.pop(frame.number)
                         if not wanted:
                             break

@@ -270,6 +270,7 @@ def test_people_under_other_names_are_never_background(make):
         ("detections.json", '[{"image_id": 1}]', "dataset.json as --labels"),
         ("a.csv", "a.jpg,1,1,9,9", "needs a header"),
         ("a.csv", "frame,x,y,w,h,score\n1,10,10,20,50,90", "needs a header"),
+        ("a.csv", HEADER, "holds no boxes"),
         ("a.xlsx", "PK", "not a label file"),
     ],
 )
@@ -277,3 +278,8 @@ def test_a_file_given_as_labels_that_holds_none(make, name, text, remedy):
     folder = make("a.jpg", {name: text})
     with pytest.raises(InputError, match=remedy):
         read_labels(folder, folder / name)
+
+
+def test_a_labelled_frame_has_the_video_s_own_pixels(make, sample_clip, clip_frames):
+    (image,) = read_labels(sample_clip, make({"walkers_000004.txt": yolo(1)})).images
+    assert np.array_equal(read_image(image.path), clip_frames[1])
