@@ -79,6 +79,8 @@ def _expand(argument: str, problems: list[str]) -> list[Source]:
     if re.fullmatch(r"[0-9]{1,4}", argument):
         return [Source("camera", argument, f"camera-{argument}")]
     root = next((folder for folder in path.parents if not glob.has_magic(str(folder))), Path())
+    if glob.has_magic(argument) and path.suffix.lower() in MEDIA_SUFFIXES:  # *.jpg means a camera's .JPG too
+        path = path.with_suffix(re.sub("[a-z]", lambda c: f"[{c[0]}{c[0].upper()}]", path.suffix.lower()))
     matches = map(Path, sorted(glob.iglob(str(path), recursive=True), key=natural_key))  # noqa: PTH207
     sources = [
         source

@@ -45,6 +45,12 @@ def test_files_folders_and_globs(tmp_path, monkeypatch):
     assert [source.stem for source in find_sources(["a/**/*"])[0]] == ["b/v", "x9", "x10"]
 
 
+def test_a_glob_s_suffix_has_any_letter_case(tmp_path):
+    for name in ("a.jpg", "b.JPG", "c.png"):
+        (tmp_path / name).touch()
+    assert [source.stem for source in find_sources([tmp_path / "*.Jpg"])[0]] == ["a", "b"]
+
+
 def test_a_password_stays_out_of_names():
     source = Source("url", "rtsp://admin:p@ss@127.0.0.1/live?channel=2&password=abc", "stream")
     assert source.name == "rtsp://127.0.0.1/live?channel=2&password=***"
