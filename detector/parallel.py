@@ -1,32 +1,75 @@
 """Sharing work out: whole jobs through joblib, here or on a cluster, and a video's frames among threads."""
 
-import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from contextvars import ContextVar
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
-from joblib import Parallel, ParallelBackendBase, delayed
 
 from detector.errors import InputError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-# Set within `detector.cluster.connected`. joblib's own setting would also send out the learners' inner loops.
-CLUSTER: ContextVar[ParallelBackendBase | None] = ContextVar("cluster", default=None)
+# A joblib backend, set within `detector.cluster.connected`.
+# joblib's own setting would also send out the learners' inner loops.
+CLUSTER: ContextVar[Any] = ContextVar("cluster", default=None)
 
 
 class _Enough(Exception):
     """Ends joblib's generator, which warns if it is merely closed."""
 
 
-def _reuse_freed_memory() -> None:
-    """glibc hands back each image's memory and faults it in again, until it has freed a larger block."""
-    np.empty(30 * 2**20, np.uint8)  # it learns from blocks of up to 32 MiB
+class _Crew:
+    """Threads that take jobs in turn. The caller is one of them: it works while it waits for a result.
+
+    A caller that only slept and woke would be a thread too many, pushing the others off their cores.
+    """
+
+    def __init__(self, threads: int) -> None:
+        # glibc hands back each image's memory and faults it in again, until it has freed a larger block.
+        np.empty(30 * 2**20, np.uint8)  # it learns from blocks of up to 32 MiB
+        self._waiting: deque[tuple[Callable[[], Any], Future]] = deque()
+        self._is_open = True
+        self._helpers = ThreadPoolExecutor(threads - 1, "detector") if threads > 1 else None
+
+    def submit(self, job: Callable[[], Result], callback: Callable[[Future], None] | None = None) -> Future:
+        future: Future[Result] = Future()
+        if callback:
+            future.add_done_callback(callback)
+        if self._is_open:
+            self._waiting.append((job, future))
+        if self._helpers:
+            with suppress(RuntimeError):  # closed meanwhile
+                self._helpers.submit(self._do_next)
+        return future
+
+    def retrieve_result(self, future: Future[Result], timeout: float | None = None) -> Result:
+        while self._waiting and not future.done():
+            self._do_next()
+        return future.result(timeout)
+
+    def close(self) -> None:
+        if self._helpers:
+            self._helpers.shutdown(cancel_futures=True)
+
+    def _do_next(self) -> None:
+        try:
+            job, future = self._waiting.popleft()
+        except IndexError:  # another thread took it
+            return
+        try:
+            result = job()
+        except BaseException as error:  # Ctrl-C too: earlier jobs' results come first, and later ones never
+            self._is_open = False
+            self._waiting.clear()
+            future.set_exception(error)
+        else:
+            future.set_result(result)
 
 
 def in_order(
@@ -36,24 +79,26 @@ def in_order(
 
     Results wait in memory until they are taken. Once the generator has ended, no thread is still at work.
     """
-    _reuse_freed_memory()
-    caller, workers = threading.current_thread(), set()
+    from joblib import Parallel, ParallelBackendBase, delayed  # only now: a single image need not wait for it
 
-    def do(job: Job) -> Result:
-        workers.add(threading.current_thread())
-        return work(job)
+    crew = _Crew(threads)
 
-    cluster = CLUSTER.get()
-    call = delayed(work if cluster else do)
-    results = Parallel(threads, cluster or "threading", return_as="generator")(map(call, jobs))
-    try:
-        for result in results:  # noqa: UP028
-            yield result
-    finally:
-        with suppress(_Enough):
-            results.throw(_Enough)
-        for worker in workers - {caller}:
-            worker.join()
+    class Here(ParallelBackendBase):
+        supports_return_generator = True
+        submit, retrieve_result = crew.submit, crew.retrieve_result
+
+        def effective_n_jobs(self, n_jobs: int) -> int:
+            return n_jobs
+
+    with closing(crew):
+        share = Parallel(threads, CLUSTER.get() or Here(nesting_level=0), return_as="generator")
+        results = share(map(delayed(work), jobs))
+        try:
+            for result in results:  # noqa: UP028
+                yield result
+        finally:
+            with suppress(_Enough):
+                results.throw(_Enough)
 
 
 def overlapped(
@@ -63,25 +108,21 @@ def overlapped(
 
     If making a job raises InputError, the earlier jobs' results come first.
     """
-    _reuse_freed_memory()
-    if threads == 1:
-        yield from map(work, jobs)
-        return
+    ahead = 2 * threads + 2 if threads > 1 else 0  # enough for the helpers while the caller does a job
     pending: deque[Future[Result]] = deque()
-    fault = None
-    with ThreadPoolExecutor(threads, "detector") as pool:
-        remaining = iter(jobs)
+    fault, remaining = None, iter(jobs)
+    with closing(_Crew(threads)) as crew:
         while True:
             try:
-                pending.append(pool.submit(work, next(remaining)))
+                pending.append(crew.submit(partial(work, next(remaining))))
             except StopIteration:
                 break
             except InputError as error:
                 fault = error
                 break
-            if len(pending) > threads + 2:
-                yield pending.popleft().result()
+            if len(pending) > ahead:
+                yield crew.retrieve_result(pending.popleft())
         while pending:
-            yield pending.popleft().result()
+            yield crew.retrieve_result(pending.popleft())
     if fault:
         raise fault
