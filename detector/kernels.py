@@ -8,12 +8,13 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from typing import Any, TypeVar, cast
 
-import joblib
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numpy.typing import DTypeLike
 
 from detector.errors import InputError
@@ -29,13 +30,21 @@ Result = TypeVar("Result")
 index: Any = np.uint64
 
 
+class _QuickCache(FunctionCache):
+    """Numba's own first readies the whole compiler, which is slow. Compiled code needs only the runtime."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and release the GIL while running."""
-    compiled = partial(numba.njit, nogil=True, error_model="numpy")
-    try:
-        return cast(Function, compiled(cache=True)(function))
-    except RuntimeError:  # neither the install nor the user's home can be written to
-        return cast(Function, compiled()(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # neither the install nor the user's home can be written to
+        compiled._cache = _QuickCache(function)  # as `cache=True` does
+    return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:
@@ -62,7 +71,9 @@ def scratch(name: str, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
 def thread_count(threads: int | None) -> int:
     """`threads`, or by default one for each core that this process may use."""
     if threads is None:
-        return joblib.cpu_count()
+        import cv2  # heeds affinity and a container's quota, and unlike joblib is loaded anyway
+
+        return cv2.getNumberOfCPUs()
     if not 1 <= threads <= MAX_THREADS:
         raise InputError(f"the number of threads must be from 1 to {MAX_THREADS}, not {threads}")
     return threads

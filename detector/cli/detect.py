@@ -64,11 +64,11 @@ def detect(
     scheduler: Scheduler = None,
 ) -> None:
     """Find the people in images, videos and live sources."""
+    if scheduler is None:
+        skip_linear_algebra()
     with quick_imports():
         from detector.detection.detector import Detector
         from detector.detection.runs import RunOptions, run
-    if scheduler is None:
-        skip_linear_algebra()
 
     options = RunOptions(
         out=out,

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,7 +21,8 @@ def quick_imports() -> Iterator[None]:
 
 
 def skip_linear_algebra() -> None:
-    """Numba would load SciPy's BLAS, which is slow, only to see if it is there. Detecting needs none."""
+    """Detecting needs no BLAS. Numba would load SciPy's only to see if it is there, which is slow."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's and OpenCV's would start threads that spin
     sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
 
 
@@ -28,13 +30,14 @@ def skip_linear_algebra() -> None:
 def computing(scheduler: str | None = None) -> Iterator[None]:
     """Say so, once, if a kernel has to be compiled. Given a scheduler, use its cluster."""
     from numba.core import event
-    from tqdm import tqdm
 
     class Notice(event.Listener):
         is_given = False
 
         def on_start(self, _: Any) -> None:
             if not self.is_given:
+                from tqdm import tqdm
+
                 self.is_given = True
                 tqdm.write("Compiling for this processor; later runs start at once.", sys.stderr)
 

@@ -46,7 +46,9 @@ def run(
             batch = stack.enter_context(Batch(options, summary))
             tasks = batch.plan(detect, found)
             searches = stack.enter_context(closing(_searches(detect, tasks, options, batch.folder, window)))
-            for task in stack.enter_context(progress_bar(tasks, "file", options.progress and len(tasks) > 1)):
+            if options.progress and len(tasks) > 1:
+                tasks = stack.enter_context(progress_bar(tasks, "file", True))
+            for task in tasks:
                 problem = None
                 with closing(next(searches)) as outcomes:
                     for outcome in outcomes:

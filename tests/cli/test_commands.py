@@ -74,15 +74,10 @@ def test_the_first_run_alone_compiles_and_needs_no_vector_instructions(tmp_path,
 
 def test_a_still_loads_no_library_that_it_does_not_need(tmp_path):
     Image.new("RGB", (200, 200)).save(tmp_path / "a.jpg")
+    imports("detect", "a.jpg", cwd=tmp_path)  # may have to compile
     loaded = imports("detect", "a.jpg", cwd=tmp_path)
-    assert "numba" in loaded and not loaded & {
-        "sklearn",
-        "matplotlib",
-        "skimage",
-        "scipy.linalg",
-        "distributed",
-        "av",
-    }
+    needless = {"sklearn", "matplotlib", "skimage", "scipy.linalg", "distributed", "av", "joblib", "tqdm"}
+    assert "numba" in loaded and not loaded & needless
 
 
 def test_awkward_files_give_the_clean_people_and_a_bad_one_sets_the_status(detector, tmp_path, sample_clip):

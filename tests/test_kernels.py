@@ -1,0 +1,48 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+PROGRAM = """
+import sys
+import numpy as np
+from detector.kernels import kernel
+
+@kernel
+def doubled(values):
+    return values * 2
+
+@kernel
+def total(values):
+    return doubled(values).sum()
+
+print(doubled(np.arange(4))[3], len(doubled.stats.cache_hits), "numba.cpython.cmathimpl" in sys.modules)
+if sys.argv[1:]:
+    print(total(np.arange(4)), total(np.full(3, 0.25)), len(total.stats.cache_hits))
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / "program.py").write_text(PROGRAM)
+
+    def run(*arguments, **settings):
+        settings = os.environ | {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(tmp_path / "home")} | settings
+        command = [sys.executable, "program.py", *arguments]
+        return subprocess.check_output(command, cwd=tmp_path, env=settings, text=True).splitlines()
+
+    return run
+
+
+def test_a_cached_kernel_loads_without_the_compiler_and_others_still_compile(run):
+    assert run() == ["6 0 True"]
+    assert run("more") == ["6 1 False", "12 1.5 0"]
+    assert run("more") == ["6 1 False", "12 1.5 2"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names the user's cache folder as Linux does")
+def test_an_install_that_cannot_be_written_to_caches_in_the_user_s_folder_or_does_without(run, tmp_path):
+    (tmp_path / "__pycache__").touch()  # a file in the folder's place stops even root
+    assert run() + run() == ["6 0 True", "6 1 False"]
+    assert run(XDG_CACHE_HOME=str(tmp_path / "__pycache__")) == ["6 0 True"]
