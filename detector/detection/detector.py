@@ -2,8 +2,9 @@
 
 import math
 import os
-from collections.abc import Generator
-from dataclasses import dataclass
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 from detector.detection.detections import Detections
 from detector.detection.model import Model
@@ -13,8 +14,9 @@ from detector.features.exposure import well_exposed
 from detector.features.octaves import build_octaves
 from detector.io.frames import Frame
 from detector.io.images import ImageLike, as_image
-from detector.io.sources import find_sources, opened
+from detector.io.sources import Footage, find_sources, opened
 from detector.kernels import thread_count
+from detector.parallel import overlapped
 
 MAX_SEARCHED_PIXELS = 250_000_000  # at the first scale, after any enlarging that `min_height` needs
 
@@ -84,8 +86,6 @@ class Detector:
         One video frame in `every` is searched. A live source gives its newest frame each time, and is tried
         again for `reconnect` seconds if it drops. A damaged file gives what it can, then an InputError.
         """
-        from detector.detection.searching import detected  # which imports this module
-
         if every < 1:
             raise InputError(f"every must be 1 or more, not {every}")
         sources, problems = find_sources([str(source) if isinstance(source, int) else source])
@@ -93,10 +93,35 @@ class Detector:
             raise InputError(problems[0])
         for found in sources:
             with opened(found, every, reconnect) as footage:
-                yield from detected(self, footage, None, {})
+                yield from detected(self, footage, lambda detect, frame: detect(frame.image))
 
     def __repr__(self) -> str:
         return (
             f"Detector(min_height={self.min_height:g}, max_height={self.max_height:g}, "
             f"threshold={self.threshold:.3g}, threads={self.threads})"
         )
+
+
+def detected(
+    detect: Detector, footage: Footage, find: Callable[[Detector, Frame], Detections]
+) -> Generator[tuple[Frame, Detections], None, None]:
+    """Each frame with the people that `find` gives.
+
+    A recorded video's threads take a frame each. A live one's share each frame, which gives the least delay.
+    """
+    frames_at_once = detect.threads if footage.rate and not footage.is_live else 1
+    detect = replace(detect, threads=detect.threads // frames_at_once)
+
+    def work(frame: Frame) -> tuple[Frame, Detections]:
+        with blaming(frame.source):
+            return frame, find(detect, frame)
+
+    return overlapped(work, footage.frames, frames_at_once)
+
+
+@contextmanager
+def blaming(name: str) -> Generator[None, None, None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None

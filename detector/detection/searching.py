@@ -1,15 +1,15 @@
 """Searching one source: reading, detecting and drawing, which overlap for a recorded video."""
 
 from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from detector.detection.detections import Detections
-from detector.detection.detector import Detector
+from detector.detection.detector import Detector, blaming, detected
 from detector.detection.drawing import BLUE, Window, draw_boxes
 from detector.errors import InputError
 from detector.io.frames import Frame
@@ -17,7 +17,6 @@ from detector.io.images import write_image
 from detector.io.outputs import drawing_path
 from detector.io.results import WRITERS, Result
 from detector.io.sources import Footage, Source, opened
-from detector.parallel import overlapped
 from detector.progress import progress_bar
 
 Region = tuple[int, int, int, int]
@@ -58,25 +57,6 @@ class Task(NamedTuple):
     known: Mapping[int, Detections]
 
 
-def detected(
-    detect: Detector, footage: Footage, region: Region | None, known: Mapping[int, Detections]
-) -> Generator[tuple[Frame, Detections], None, None]:
-    """Each frame with its people.
-
-    A recorded video's threads take a frame each. A live one's share each frame, which gives the least delay.
-    """
-    frames_at_once = detect.threads if footage.rate and not footage.is_live else 1
-    detect = replace(detect, threads=detect.threads // frames_at_once)
-
-    def find(frame: Frame) -> tuple[Frame, Detections]:
-        if frame.number in known:
-            return frame, known[frame.number]
-        with _blaming(frame.source):
-            return frame, _detect_within(detect, frame.image, region)
-
-    return overlapped(find, footage.frames, frames_at_once)
-
-
 def search(
     detect: Detector,
     task: Task,
@@ -87,9 +67,15 @@ def search(
 ) -> Generator[Result, None, None]:
     """The results that are not yet known. Drawings go to `folder`; a relative source lies under `base`."""
     source, stem, known = task
+
+    def find(detect: Detector, frame: Frame) -> Detections:
+        if frame.number in known:
+            return known[frame.number]
+        return _detect_within(detect, frame.image, options.region)
+
     with opened(source, options.every, options.reconnect, base) as footage, ExitStack() as stack:
         is_video, save = footage.rate is not None, None
-        found = stack.enter_context(closing(detected(detect, footage, options.region, known)))
+        found = stack.enter_context(closing(detected(detect, footage, find)))
         if options.progress and is_video:
             bar = progress_bar(found, "frame", True, desc=Path(stem).name, total=footage.count)
             found = stack.enter_context(bar)
@@ -111,7 +97,7 @@ def search(
                 draw_boxes(drawn, np.array(options.region or []).reshape(-1, 4), BLUE)
             if options.draw:
                 save = save or _saver(drawing_path(folder, stem, is_video), footage, detect.threads, stack)
-                with _blaming(source.name):
+                with blaming(source.name):
                     save(drawn, frame.time)
             if window and not window.show(drawn, wait=not is_video):
                 return
@@ -138,11 +124,3 @@ def _detect_within(detect: Detector, image: np.ndarray, region: Region | None) -
         raise InputError(f"--region lies outside this {image.shape[1]} × {image.shape[0]} px picture")
     people = detect(part)
     return Detections(people.xyxy + np.array([left, top, left, top], people.xyxy.dtype), people.confidence)
-
-
-@contextmanager
-def _blaming(name: str) -> Generator[None, None, None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
