@@ -2,13 +2,16 @@
 
 import math
 import os
+import re
 import sys
 import threading
+import zlib
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -30,10 +33,27 @@ Result = TypeVar("Result")
 index: Any = np.uint64
 
 
-class _QuickCache(FunctionCache):
-    """Numba's own first readies the whole compiler, which is slow. Compiled code needs only the runtime."""
+@cache
+def _fingerprint() -> str:
+    """Of the package's files that hold kernels, and of those that they import constants from."""
+    package = Path(__file__).parent
+    sources = (file.read_bytes() for file in sorted(package.rglob("*.py"), key=str))
+    kernels = b"".join(
+        text for text in sources if b"@kernel" in text or b"@inline" in text or b"numba" in text
+    )
+    names = sorted(set(re.findall(rb"from detector\.(\S+) import", kernels)))
+    imported = (package / f"{name.decode().replace('.', '/')}.py" for name in names)
+    return str(zlib.crc32(kernels + b"".join(file.read_bytes() for file in imported if file.exists())))
+
+
+class _Cache(FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        """Numba watches a kernel's own file alone, so an upgrade could leave old callees compiled into it."""
+        super().__init__(function)
+        self._cache_file._version += _fingerprint()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba first readies its whole compiler, which is slow. Compiled code needs only the runtime."""
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
@@ -43,7 +63,7 @@ def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and release the GIL while running."""
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # neither the install nor the user's home can be written to
-        compiled._cache = _QuickCache(function)  # as `cache=True` does
+        compiled._cache = _Cache(function)  # as `cache=True` does
     return cast(Function, compiled)
 
 

@@ -1,8 +1,12 @@
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+import detector
 
 PROGRAM = """
 import sys
@@ -39,6 +43,18 @@ def test_a_cached_kernel_loads_without_the_compiler_and_others_still_compile(run
     assert run() == ["6 0 True"]
     assert run("more") == ["6 1 False", "12 1.5 0"]
     assert run("more") == ["6 1 False", "12 1.5 2"]
+
+
+def test_an_upgrade_leaves_no_old_callee_or_constant_in_a_kernel(run, tmp_path):
+    package = tmp_path / "detector"
+    shutil.copytree(Path(detector.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    start = "from detector.kernels import kernel\nfrom detector.{} import {}\n@kernel\ndef {}(): return {}\n"
+    (package / "outer.py").write_text(start.format("inner", "inner", "outer", "inner()"))
+    (tmp_path / "program.py").write_text("from detector.outer import outer; print(outer())")
+    for size, formula, answer in [(1, "SIZE", "1"), (1, "-SIZE", "-1"), (20, "-SIZE", "-20")]:
+        (package / "sizes.py").write_text(f"SIZE = {size}")
+        (package / "inner.py").write_text(start.format("sizes", "SIZE", "inner", formula))
+        assert run() == [answer]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names the user's cache folder as Linux does")
