@@ -95,11 +95,11 @@ class HOGDescriptor:
     def detectMultiScale(
         self,
         img: Any,
-        hitThreshold: float = 0,
+        hitThreshold: float | None = 0,
         winStride: Any = None,
         padding: Any = None,
-        scale: float = 1.05,
-        groupThreshold: float = 2,
+        scale: float | None = 1.05,
+        groupThreshold: float | None = 2,
         useMeanshiftGrouping: bool = False,
         *,
         finalThreshold: float = 2,
@@ -112,11 +112,11 @@ class HOGDescriptor:
         if not len(self.svmDetector):  # as in OpenCV
             return (), ()
         detect = self._detect
-        if scale <= 1:  # OpenCV then searches for people of its window's size alone
+        if scale is not None and scale <= 1:  # OpenCV then searches for people of its window's size alone
             detect = replace(detect, max_height=max(self.winSize[1], detect.min_height))
         people = detect(image)
         weights = _MARGIN_PER_LOG_ODDS * (_log_odds(people.confidence) - _log_odds(detect.model.threshold))
-        sure = weights >= hitThreshold
+        sure = weights >= (hitThreshold or 0)
         if not sure.any():
             return (), ()
         windows = around(centres(people.xyxy), people.height / _PERSON, 0.5)[sure]

@@ -24,6 +24,7 @@ answers += [
     hog.detectMultiScale(image, winStride=(8, 8), padding=(8, 8), scale=1.05),
     hog.detectMultiScale(image[..., 1], 0.3, (8, 8), (0, 0), 1.1, 2, False),
     hog.detectMultiScale(img=cv2.UMat(image), hitThreshold=0.1, groupThreshold=1, useMeanshiftGrouping=False),
+    hog.detectMultiScale(image, None, None, None, None, None),
     hog.detectMultiScale(image, hitThreshold=100),
     hog.detectMultiScale(np.zeros((200, 200, 3), np.uint8)),
 ]
@@ -72,6 +73,7 @@ def test_the_hit_threshold_is_the_least_weight(hog, image):
     _, weights = hog.detectMultiScale(image, -50)
     for least in (0, weights[1]):
         assert hog.detectMultiScale(image, least)[1].tolist() == weights[weights >= least].tolist()
+    assert hog.detectMultiScale(image, None, scale=None)[1].tolist() == weights[weights >= 0].tolist()
     assert hog.detectMultiScale(image, 100) == ((), ())
 
 
