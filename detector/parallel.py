@@ -1,9 +1,9 @@
 """Sharing work out: whole jobs through joblib, here or on a cluster, and a video's frames among threads."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
@@ -18,6 +18,20 @@ Result = TypeVar("Result")
 # A joblib backend, set within `detector.cluster.connected`.
 # joblib's own setting would also send out the learners' inner loops.
 CLUSTER: ContextVar[Any] = ContextVar("cluster", default=None)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Ctrl-C during a kernel comes out of Numba at the end of a chain of SystemErrors. This unwraps it."""
+    try:
+        yield
+    except SystemError as error:
+        cause: BaseException = error
+        while isinstance(cause, SystemError) and cause.__cause__:
+            cause = cause.__cause__
+        if isinstance(cause, Exception):
+            raise
+        raise cause from None
 
 
 class _Enough(Exception):

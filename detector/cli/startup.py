@@ -31,6 +31,8 @@ def computing(scheduler: str | None = None) -> Iterator[None]:
     """Say so, once, if a kernel has to be compiled. Given a scheduler, use its cluster."""
     from numba.core import event
 
+    from detector.parallel import interruptible
+
     class Notice(event.Listener):
         is_given = False
 
@@ -44,7 +46,7 @@ def computing(scheduler: str | None = None) -> Iterator[None]:
         def on_end(self, _: Any) -> None:
             pass
 
-    with event.install_listener("numba:compile", Notice()), ExitStack() as stack:
+    with event.install_listener("numba:compile", Notice()), interruptible(), ExitStack() as stack:
         if scheduler is not None:
             from detector.cluster import connected
 

@@ -16,7 +16,7 @@ from detector.io.frames import Frame
 from detector.io.images import ImageLike, as_image
 from detector.io.sources import Footage, find_sources, opened
 from detector.kernels import thread_count
-from detector.parallel import overlapped
+from detector.parallel import interruptible, overlapped
 
 MAX_SEARCHED_PIXELS = 250_000_000  # at the first scale, after any enlarging that `min_height` needs
 
@@ -60,6 +60,7 @@ class Detector:
         threshold = model.threshold if threshold is None else threshold
         return cls(model, min_height, max_height or math.inf, threshold, thread_count(threads))
 
+    @interruptible()
     def __call__(self, image: ImageLike) -> Detections:
         """The people in an image file, a PIL image, or a BGR or grey uint8 array."""
         pixels = as_image(image)

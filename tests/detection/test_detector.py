@@ -1,5 +1,6 @@
 import multiprocessing
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -95,6 +96,20 @@ def test_it_releases_the_gil(images):
         watcher.join()
         sys.setswitchinterval(interval)
     assert "_scan" in ticks  # the method that calls the scan's kernel
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX timer")
+def test_ctrl_c_at_any_moment_is_a_keyboard_interrupt_and_spoils_nothing(images, expected):
+    detect, before = Detector.load(threads=1), signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for delay in np.linspace(0.0001, 0.006, 60):
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, delay)
+                for _ in range(1000):
+                    detect(images[0])
+    finally:
+        signal.signal(signal.SIGALRM, before)
+    assert detect(images[0]) == expected[0]
 
 
 def test_it_pickles(detect, images, expected):
