@@ -255,6 +255,7 @@ def commands(data: Path, peer: Peer) -> Iterator[Row]:
         [[timed(*line, NUMBA_CACHE_DIR="cache") for line in starts] for _ in range(3)], axis=0
     )
     yield ["`detect`", "768 × 576", shown(second), f"{second / bare:.2f}×"]
+    timed(*COMMAND, "detect", "one.jpg")  # fills the usual cache
     for name in ("--help", "info"):
         yield [f"`{name}`", "", shown(time := timed(*COMMAND, name)), f"{time / bare:.2f}×"]
     few, many = (data / "frames" / name for name in ("mot-train", "inria-train"))
@@ -264,8 +265,10 @@ def commands(data: Path, peer: Peer) -> Iterator[Row]:
     ]
     for name in ("evaluate", "data check", "data crops"):
         jobs += [(name, "95 images", few), (name, "614 images", many)]
-    jobs += [("cv", "100 crops", crop_folder(data, 100)), ("cv", "4,776 crops", data / "crops")]
-    jobs += [("train", "100 crops", crop_folder(data, 100))]
+    public, repeated = ("4,776 crops", data / "crops"), ("50,000 crops", crop_folder(data, 50_000))
+    for name, large in (("data audit", public), ("cv", public), ("train", repeated)):
+        timed(*COMMAND, *name.split(), crop_folder(data, 100))  # may have to compile
+        jobs += [(name, "100 crops", crop_folder(data, 100)), (name, *large)]
     for name, size, source in jobs:
         yield [f"`{name}`", size, shown(timed(*COMMAND, *name.split(), source)), ""]
 
