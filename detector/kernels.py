@@ -72,6 +72,13 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
 
 
+def aligned(size: int, dtype: DTypeLike) -> np.ndarray:
+    """Zeros from the start of a cache line, where vectors load fastest."""
+    memory = np.zeros(size * np.dtype(dtype).itemsize + 64, np.uint8)
+    skipped = -memory.ctypes.data % 64
+    return memory[skipped : skipped - 64].view(dtype)
+
+
 _per_thread = threading.local()
 
 
@@ -81,10 +88,7 @@ def scratch(name: str, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     buffers = _per_thread.__dict__
     buffer = buffers.get(name)
     if buffer is None or buffer.size < size or buffer.dtype != dtype:
-        # Vectors load fastest from the start of a cache line.
-        memory = np.empty(size * np.dtype(dtype).itemsize + 64, np.uint8)
-        skipped = -memory.ctypes.data % 64
-        buffer = buffers[name] = memory[skipped : skipped - 64].view(dtype)
+        buffer = buffers[name] = aligned(size, dtype)
     return buffer[:size].reshape(shape)
 
 

@@ -22,7 +22,7 @@ from detector.evaluation.cv.intervals import estimate
 from detector.evaluation.cv.settings import SEMI_SUPERVISED, Settings
 from detector.evaluation.cv.study import Study, errors_by_fold
 from detector.features.octaves import build_octaves
-from detector.features.patches import Patches, View
+from detector.features.patches import View
 from detector.io.crops import Crops, read_crops
 from detector.training import gather
 from detector.training.augment import jittered
@@ -30,7 +30,7 @@ from detector.trees import flat
 from detector.trees.differences import Search
 
 FOREST = partial(ours.RandomForestClassifier, random_state=0)
-PATCHES = Patches(20, 10, (View(64, colour=True),))
+VIEW = View(20, 12, 64)
 
 
 @cache
@@ -106,7 +106,9 @@ def boxes(data: Path) -> None:
         for scene in (scene for scene in scenes if len(scene.people)):
             people = scene.people.repeat(4, axis=0)
             near = standardised(jittered(people, 0.08, 0.3, rng))
-            found.append((PATCHES.cut(build_octaves(scene.read()), near), near, people))
+            blocks = VIEW.cut(build_octaves(scene.read()), near).reshape(len(near), 10, 2, 6, 2, -1)
+            maxima = blocks.max(axis=(2, 4)).transpose(0, 3, 1, 2)
+            found.append((maxima.reshape(len(near), -1), near, people))
         return list(map(np.concatenate, zip(*found, strict=True)))
 
     (X, near, people), (X_test, near_test, people_test) = examples(frames.fitted), examples(frames.held_back)
@@ -127,7 +129,7 @@ def boxes(data: Path) -> None:
         is_inside = np.abs(moves_between(near_test, people_test) - means) < 1.96 * spreads
         print(f"  by quarter, surest first: {by_sureness}; inside the 95 % interval: {is_inside.mean():.3f}")
     trees = boost_regression(
-        X, moves, Search(5, 256, 10_000, PATCHES.families), n_trees=192, learning_rate=0.2, rng=rng
+        X, moves, Search(5, 256, 10_000, np.arange(X.shape[1]) // 60), n_trees=192, learning_rate=0.2, rng=rng
     )
     overlaps("boosted", moved(near_test, flat.predict(trees, X_test)))
 

@@ -22,7 +22,6 @@ from detector.detection.model import Model
 from detector.detection.model_file import load_model
 from detector.detection.suppression import suppress
 from detector.evaluation.matching import HIT, NOT_COUNTED, Matches, curve, log_average_miss_rate
-from detector.io.images import encode_jpeg
 from detector.io.labels import LabelledImage
 from detector.training.scenes import Kind, of_kind
 
@@ -37,7 +36,7 @@ SPOILED = {
         .astype(np.uint8)
     ),
     "JPEG quality 15": lambda image: cv2.imdecode(
-        np.frombuffer(encode_jpeg(image, 15), np.uint8), cv2.IMREAD_COLOR
+        cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 15])[1], cv2.IMREAD_COLOR
     ),
 }
 

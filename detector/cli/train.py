@@ -49,7 +49,8 @@ def train(
 ) -> None:
     """Train a model, or adapt one to your camera."""
     from detector import training
-    from detector.training.trainer import check_choices, model_path
+    from detector.io.outputs import model_path
+    from detector.training.trainer import check_choices
 
     if out is not None and out.endswith(("/", os.sep)):  # a Path would drop the slash, and make a file of it
         raise InputError(f"{out} is a folder; give --out a file name, such as {out}model.npz")

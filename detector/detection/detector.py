@@ -73,7 +73,7 @@ class Detector:
                 f"use a minimum height of {math.ceil(least)} or more"
             )
         boxes, scores = self.model.find(
-            build_octaves(well_exposed(pixels)), self.min_height, self.max_height, self.threads
+            build_octaves(well_exposed(pixels), self.threads), self.min_height, self.max_height, self.threads
         )
         confidence = self.model.confidence(scores)
         sure = confidence >= self.threshold

@@ -18,7 +18,8 @@ from detector.detection.scan import Scan
 from detector.detection.stage import MOVE_UNITS, Stage
 from detector.errors import InputError
 from detector.features import FEATURES, Channels, Hog
-from detector.features.patches import FILTER_LIMITS, Filter, Patches, View, as_filters
+from detector.features.filters import CHANNELS, GROUP, MAX_SIDE, SHRINK, Filters, Layer
+from detector.features.patches import Patches, View
 from detector.io.outputs import written_atomically
 from detector.trees.flat import Trees
 
@@ -26,6 +27,7 @@ FORMAT, VERSION = "detector model", 1
 SHIPPED = Path(__file__).parents[1] / "weights" / "pedestrians.npz"
 MAX_BYTES = 2**30  # unpacked
 MAX_STAGES = 16
+_MAX_FILTERS = 256  # in a layer
 _LARGEST = 1e6  # of any leaf value or factor, so that sums stay finite
 
 
@@ -35,18 +37,21 @@ def save_model(model: Model, path: Path) -> None:
         "settings": np.array(json.dumps(describe(model))),
         "scan.floors": model.scan.floors,
     }
-    ensembles = {"scan.trees": model.scan.trees}
+    parts: dict[str, Trees | Layer] = {"scan.trees": model.scan.trees}
     for number, stage in enumerate(model.stages):
-        arrays[f"stage{number}.floors"] = stage.floors
-        ensembles |= {f"stage{number}.scorer": stage.scorer, f"stage{number}.mover": stage.mover}
-    for name, trees in ensembles.items():
-        arrays |= {f"{name}.{field}": array for field, array in trees._asdict().items()}
+        name = f"stage{number}"
+        arrays[f"{name}.floors"] = stage.floors
+        parts |= {f"{name}.scorer": stage.scorer, f"{name}.mover": stage.mover}
+        for view, (first, second) in enumerate(stage.patches.filters):
+            parts |= {f"{name}.view{view}.first": first, f"{name}.view{view}.second": second}
+    for name, part in parts.items():
+        arrays |= {f"{name}.{field}": array for field, array in part._asdict().items()}
     with written_atomically(path) as file:
         np.savez_compressed(file, **arrays)
 
 
 def describe(model: Model) -> dict[str, Any]:
-    """All of a model but its trees."""
+    """All of a model but its trees and filters."""
     features: Any = model.scan.features
     kind = next(name for name, known in FEATURES.items() if isinstance(features, known))
     return {
@@ -54,7 +59,11 @@ def describe(model: Model) -> dict[str, Any]:
         "version": VERSION,
         "scan": {"features": kind, **asdict(features), "scales_per_octave": model.scan.scales_per_octave},
         "stages": [
-            {**asdict(stage.patches), "carry": stage.carry, "max_iou": stage.max_iou}
+            {
+                "views": [asdict(view) for view in stage.patches.views],
+                "carry": stage.carry,
+                "max_iou": stage.max_iou,
+            }
             for stage in model.stages
         ],
         "slope": model.slope,
@@ -127,17 +136,8 @@ def _scan(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Scan:
 
 def _stage(settings: dict[str, Any], arrays: dict[str, np.ndarray], name: str) -> Stage:
     _require(1 <= len(settings["views"]) <= 16, "views")
-    views = tuple(
-        View(
-            _number(view, "person_height", 8, 1024),
-            _number(view, "centre", -1, 2),
-            _number(view, "plane", 0, 2, int),
-            _number(view, "colour", 0, 1, bool),
-            _filters(view["filters"]),
-        )
-        for view in settings["views"]
-    )
-    patches = Patches(_number(settings, "rows", 6, 40, int), _number(settings, "columns", 6, 40, int), views)
+    views = tuple(map(_view, settings["views"]))
+    patches = Patches(views, tuple(_filters(arrays, f"{name}.view{number}") for number in range(len(views))))
     scorer = _trees(arrays, f"{name}.scorer", patches.n_features, outputs=1)
     return Stage(
         patches,
@@ -149,10 +149,25 @@ def _stage(settings: dict[str, Any], arrays: dict[str, np.ndarray], name: str) -
     )
 
 
-def _filters(filters: list[Any]) -> tuple[Filter, ...]:
-    taps = np.array(filters, np.int64).reshape(len(filters), 4, 3)
-    _require(len(taps) <= 512 and ((taps >= 0) & (taps < FILTER_LIMITS)).all(), "filters")
-    return as_filters(taps)
+def _view(settings: dict[str, Any]) -> View:
+    rows, columns = (_number(settings, side, SHRINK, MAX_SIDE, int) for side in ("rows", "columns"))
+    return View(
+        rows, columns, _number(settings, "person_height", 8, 1024), _number(settings, "centre", -1, 2)
+    )
+
+
+def _filters(arrays: dict[str, np.ndarray], name: str) -> Filters:
+    first = _layer(arrays, f"{name}.first", CHANNELS)
+    return first, _layer(arrays, f"{name}.second", len(first.biases))
+
+
+def _layer(arrays: dict[str, np.ndarray], name: str, inputs: int) -> Layer:
+    groups = len(arrays[f"{name}.weights"])
+    _require(0 < groups * GROUP <= _MAX_FILTERS, f"{name}.weights")
+    return Layer(
+        _array(arrays, f"{name}.weights", np.int8, (groups, 3, 3, inputs // 4, GROUP, 4)),
+        _array(arrays, f"{name}.biases", np.int32, (groups * GROUP,)),
+    )
 
 
 def _array(arrays: dict[str, np.ndarray], name: str, dtype: type, shape: tuple[int, ...]) -> np.ndarray:

@@ -22,7 +22,7 @@ class Tiles(NamedTuple):
     def split(self, count: int) -> list["Tiles"]:
         """At most `count` consecutive parts, of about equal work."""
         work = self.grids.prod(axis=1).cumsum()
-        ends = np.unique(np.searchsorted(work, work[-1] * np.arange(1, count + 1) // count) + 1).tolist()
+        ends = sorted(set((np.searchsorted(work, work[-1] * np.arange(1, count + 1) // count) + 1).tolist()))
         return [Tiles(self.corners[a:b], self.grids[a:b]) for a, b in pairwise([0, *ends])]
 
 

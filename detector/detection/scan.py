@@ -9,6 +9,7 @@ import numpy as np
 from detector.boxes import around
 from detector.detection.pyramid import Tiles, plan_tiles
 from detector.features import WindowFeatures, channels
+from detector.features.cells import MAX_CELLS
 from detector.features.octaves import Octaves
 from detector.kernels import kernel, map_on_threads
 from detector.trees.cascade import Cascade, buffers, prepare, survivors
@@ -16,7 +17,7 @@ from detector.trees.flat import Trees
 
 SHALLOW = 2  # the depth up to which leading trees are run on whole stretches of windows
 _PARTS_A_THREAD = 8
-_ZEROS = np.zeros(256 * 256, np.float32)  # first scores enough for any tile
+_ZEROS = np.zeros(MAX_CELLS, np.float32)  # first scores; no kind of features has more windows in a tile
 
 
 @dataclass(frozen=True, eq=False)

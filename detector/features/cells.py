@@ -1,22 +1,22 @@
 """Kernels that sum an image over cells of 4 × 4 pixels, into uint8 channels.
 
-They work on a sheet: n rectangles of rows × columns cells, one after another in a flat array, each with a
-spare row and column. Each of the 16 pixel positions within a cell has a plane of its own. So a pixel's
+They work on a sheet: a rectangle of rows × columns cells in a flat array, with a spare row and column.
+Each of the 16 pixel positions within a cell has a plane of its own. So a pixel's
 neighbours lie at fixed distances, and every step is one long loop that the compiler vectorises.
 """
 
 import numpy as np
 
 from detector.features.lanes import add, multiply, subtract
-from detector.features.octaves import BLUE, RED, Octaves, resample, resample_rows
+from detector.features.octaves import BLUE, GREY, RED, Corner, Octaves, resample, resample_rows
 from detector.kernels import index, inline, kernel, scratch
 
 CELL = 4
 MAX_CELLS = 65_536
 # A constant, so that the compiler can tell planes apart; not a power of two, so that caches can too.
 PLANE = MAX_CELLS + 64 * 33
-GRADIENT_CHANNELS = 9  # six orientations, the normalised and the raw magnitude, and the mean
-COLOUR_CHANNELS = 2  # red and blue
+CHANNELS = 11  # six orientations, the normalised and the raw magnitude, the mean grey, red and blue
+MEAN = 8
 
 _CHUNK = 1024  # cells whose sums stay in the fastest cache
 # Directions about 30° apart are (8, 0), (7, 4), (4, 7), (0, 8), (−4, 7) and (−7, 4). Each is this mix of the
@@ -35,20 +35,15 @@ def _place(y: int, x: int, stride: int) -> int:
 
 
 @kernel
-def _fill_sheet(
-    octaves: Octaves, plane: int, corners: np.ndarray, rows: int, columns: int, sheet: np.ndarray
-) -> None:
-    """Resample the rectangles with (left, top, scale) `corners` into `sheet`, (16 × PLANE,) uint8."""
+def _fill_sheet(octaves: Octaves, corner: Corner, rows: int, columns: int, sheet: np.ndarray) -> None:
+    """Resample the grey rectangle into `sheet`, (16 × PLANE,) uint8."""
     row_places, column_places = np.empty(CELL * rows + 2, index), np.empty(CELL * columns + 2, index)
     for y in range(len(row_places)):
         row_places[y] = _place(y - 1, -1, columns + 1)
     for x in range(len(column_places)):
         column_places[x] = _place(-1, x - 1, columns + 1)
-    bordered = corners.copy()
-    for k in range(len(corners)):
-        bordered[k, 0] -= corners[k, 2]
-        bordered[k, 1] -= corners[k, 2]
-    resample(octaves, plane, bordered, sheet, (rows + 1) * (columns + 1), row_places, column_places)
+    bordered = corner[0] - corner[2], corner[1] - corner[2], corner[2]
+    resample(octaves.pixels[GREY], octaves.layout, bordered, sheet, row_places, column_places)
 
 
 @inline
@@ -90,7 +85,7 @@ def root_as_byte(square: float | np.floating) -> np.uint8:
 def _gradient_channels(
     sheet: np.ndarray, rows: int, columns: int, sums: np.ndarray, floats: np.ndarray, out: np.ndarray
 ) -> None:
-    """Fill the first GRADIENT_CHANNELS of `out`. Scratch: `sums` (7 × PLANE,) uint16, `floats` (2, PLANE).
+    """Fill the grey channels of `out`. Scratch: `sums` (7 × PLANE,) uint16, `floats` (2, PLANE).
 
     With a and b a gradient's projections either side of a direction, |a| + |b| − |a + b| is zero unless the
     edge lies within 30° of it. That is linear in the three absolute values, so it is taken on cell sums.
@@ -105,9 +100,9 @@ def _gradient_channels(
         for direction in range(6):
             total += np.float32(sums[index(direction * PLANE) + i])
         magnitude[index(shift) + i] = total * np.float32(1 / _FULL_PROJECTION)
-    # Spare cells count as flat, so that a rectangle's channels owe nothing to its neighbours on the sheet.
-    for spare_row in range(-stride, cells, (rows + 1) * stride):
-        magnitude[max(shift + spare_row - 1, 0) : shift + spare_row + stride] = 0
+    # Spare cells, and those beyond the sheet, count as flat.
+    magnitude[:shift] = 0
+    magnitude[shift + rows * stride : shift + (rows + 1) * stride] = 0
     for spare in range(shift + columns, shift + cells, stride):
         magnitude[spare] = 0
     for i in range(index(cells)):
@@ -124,7 +119,7 @@ def _gradient_channels(
             sides = mix[0] * np.float32(sums[before + i]) + mix[1] * np.float32(sums[after + i])
             response = sides - np.float32(sums[own + i])
             channel[i] = root_as_byte(response * gain[i] * np.float32(300))
-    normalised, raw, mean = out[6], out[7], out[8]
+    normalised, raw, mean = out[6], out[7], out[MEAN]
     for i in range(index(cells)):
         normalised[i] = root_as_byte(magnitude[index(shift) + i] * gain[i] * np.float32(20_000))
         raw[i] = root_as_byte(magnitude[index(shift) + i] * np.float32(400))
@@ -133,19 +128,9 @@ def _gradient_channels(
 
 
 @kernel
-def _colour_channels(octaves: Octaves, corners: np.ndarray, rows: int, columns: int, out: np.ndarray) -> None:
-    """Fill `out`, (COLOUR_CHANNELS, cells), with one sample of red and of blue for each cell."""
-    coarse = corners.copy()
-    for k in range(len(corners)):
-        coarse[k, 2] *= CELL
-    for plane in range(RED, BLUE + 1):
-        resample_rows(octaves, plane, coarse, out[plane - RED], (rows + 1) * (columns + 1), rows, columns + 1)
-
-
-@kernel
-def sheet_size(rectangles: int, rows: int, columns: int) -> int:
+def sheet_size(rows: int, columns: int) -> int:
     """Cells on a sheet, rounded up to whole vectors."""
-    return -(-rectangles * (rows + 1) * (columns + 1) // 64) * 64
+    return -(-rows * (columns + 1) // 64) * 64
 
 
 def workspace() -> np.ndarray:
@@ -155,18 +140,13 @@ def workspace() -> np.ndarray:
 
 @kernel
 def fill_channels(
-    octaves: Octaves,
-    plane: int,
-    corners: np.ndarray,
-    rows: int,
-    columns: int,
-    work: np.ndarray,
-    out: np.ndarray,
+    octaves: Octaves, corner: Corner, rows: int, columns: int, work: np.ndarray, out: np.ndarray
 ) -> None:
-    """Fill `out`, (channels, sheet size), with the gradient channels and, if it has room, the colour ones."""
+    """Fill the first CHANNELS of `out`, (channels, sheet size). Red and blue have one sample a cell."""
     sheet, sums = work[: 16 * PLANE], work[16 * PLANE : 30 * PLANE].view(np.uint16)
     floats = work[30 * PLANE :].view(np.float32).reshape(2, PLANE)
-    _fill_sheet(octaves, plane, corners, rows, columns, sheet)
+    _fill_sheet(octaves, corner, rows, columns, sheet)
     _gradient_channels(sheet, rows, columns, sums, floats, out)
-    if len(out) > GRADIENT_CHANNELS:
-        _colour_channels(octaves, corners, rows, columns, out[GRADIENT_CHANNELS:])
+    coarse = corner[0], corner[1], corner[2] * CELL
+    for plane in range(RED, BLUE + 1):
+        resample_rows(octaves, plane, coarse, out[MEAN + plane], rows, columns + 1)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from detector.features import cells
-from detector.features.octaves import GREY, Octaves, build_octaves
+from detector.features.octaves import Octaves, build_octaves
 from detector.features.window import CROP_PERSON, Maps, WindowFeatures, as_bgr_crops
 from detector.kernels import index, kernel, scratch
 
-_SHAPE = (cells.GRADIENT_CHANNELS + cells.COLOUR_CHANNELS, 16, 8)
+_SHAPE = (cells.CHANNELS, 16, 8)
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Channels(WindowFeatures):
     dtype = np.uint8
     window_height = 64
     step = cells.CELL
-    max_windows = 238
+    max_windows = math.isqrt(cells.MAX_CELLS) - _SHAPE[1] - 2
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -59,12 +59,10 @@ def fill_maps(
     n_channels, window_rows, window_columns = _SHAPE
     # One more cell all round, since a cell is normalised by its neighbours.
     rows, columns = rows + window_rows + 1, columns + window_columns + 1
-    corners = corner.copy().reshape(1, 3)
-    for axis in range(2):
-        corners[0, axis] -= cells.CELL * corner[2]
-    size, stride = cells.sheet_size(1, rows, columns), columns + 1
+    wider = corner[0] - cells.CELL * corner[2], corner[1] - cells.CELL * corner[2], corner[2]
+    size, stride = cells.sheet_size(rows, columns), columns + 1
     out = values[: n_channels * size].reshape(n_channels, size)
-    cells.fill_channels(octaves, int(np.int64(GREY)), corners, rows, columns, work, out)
+    cells.fill_channels(octaves, wider, rows, columns, work, out)
     for feature in range(index(len(offsets))):
         channel, cell = divmod(np.int64(feature), window_rows * window_columns)
         offsets[feature] = channel * size + (cell // window_columns + 1) * stride + cell % window_columns + 1

@@ -42,8 +42,7 @@ class Hog(WindowFeatures):
         )
         grey = scratch("hog grey", (height, width), np.uint8)
         left, top, scale = corner
-        bordered = np.array([[left - scale, top - scale, scale]])
-        resample_rows(octaves, GREY, bordered, grey.reshape(-1), 0, height, width)
+        resample_rows(octaves, GREY, (left - scale, top - scale, scale), grey.reshape(-1), height, width)
         offsets = np.arange(self.n_features, dtype=index) * index(rows * columns)
         return Maps(self._describe(grey, rows, columns), offsets, columns)
 

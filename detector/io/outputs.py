@@ -1,6 +1,8 @@
 """Writing without losing anything: a folder for each run, and files that are whole or absent."""
 
 import itertools
+import os
+import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -27,6 +29,22 @@ def new_run_folder(out: Path | None, kind: str, writes: Sequence[str] = ("*",)) 
     if not any(folder.iterdir()):
         (folder / RUN_MARKER).touch()
     return folder
+
+
+def model_path(out: str | os.PathLike[str] | None = None, *, overwrite: bool = False) -> Path:
+    """Where a new model will go, checked before the long part: `out`, or a new file under models/."""
+    numbered = (Path("models", f"model-{number}.npz") for number in itertools.count(1))
+    path = next(path for path in numbered if not path.exists()) if out is None else Path(out)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; give --out a file name, such as {path / 'model.npz'}")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists; give --out another name, or add --overwrite")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"{path} cannot be written ({error.strerror}); give --out another place") from None
+    return path
 
 
 def last_run_folder(kind: str) -> Path | None:

@@ -93,7 +93,7 @@ def _rephotographed(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if rng.random() < 0.25:
         image = cv2.GaussianBlur(image, (5, 5), rng.uniform(0.4, 1.2))
 
-    saturation = 0 if rng.random() < 0.22 else _log_uniform(0.6, 1.5, rng)
+    saturation = 0 if rng.random() < 0.25 else _log_uniform(0.6, 1.5, rng)
     to_grey = np.tile((0.114, 0.587, 0.299), (3, 1))
     cast = np.exp(rng.normal(0, 0.05 if saturation else 0, (3, 1)))
     hues = np.eye(3)[rng.permutation(3)] if rng.random() < 0.15 else np.eye(3)
@@ -110,7 +110,7 @@ def _rephotographed(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         strength = rng.uniform(3, 14) / 52
         noise = cv2.addWeighted(first, 0.5, second, 0.5, 0)
         image = cv2.addWeighted(image, 1, noise, strength, -127.5 * strength)
-    if rng.random() < 0.25:
-        _, encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, round(_log_uniform(9, 60, rng))])
+    if rng.random() < 0.33:
+        _, encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, round(_log_uniform(8, 50, rng))])
         image = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
     return image

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
+from detector.boxes import share_inside
 from detector.detection.model import Model
 from detector.evaluation.matching import FALSE_ALARM, HIT, Matches, curve, log_average_miss_rate, match
 from detector.features.octaves import Octaves
@@ -18,13 +19,20 @@ _FALSE_ALARMS_PER_BACKGROUND = 0.1
 _DOUBTED_CROPS = 0.05
 _ENOUGH_IMAGES = 100  # fewer are joined by augmented copies
 _MAX_IMAGES = 2000
+_UNLABELLED = 0.01  # share of people taken to have no label, or a misplaced one
+_NEAR_IGNORED = 0.1  # share of a box
 
 
 def calibrated(model: Model, run: Run) -> Model:
     """The model with its confidence and threshold set, and with the figures behind them in its notes."""
-    frames, backgrounds = (_search(model, run, kind) for kind in (Kind.FRAME, Kind.BACKGROUND))
-    searched = frames + backgrounds
-    hits, false_alarms = (_scores(searched, outcome) for outcome in (HIT, FALSE_ALARM))
+    found = [pair for kind in (Kind.FRAME, Kind.BACKGROUND) for pair in _search(model, run, kind)]
+    searched = [matches for matches, _ in found]
+    hits, false_alarms = (
+        np.concatenate(
+            [[], *(matches.scores[clear & (matches.outcomes == outcome)] for matches, clear in found)]
+        )
+        for outcome in (HIT, FALSE_ALARM)
+    )
     if len(hits):
         model = _with_confidence(model, hits, false_alarms)
         totals = curve(searched)
@@ -48,20 +56,19 @@ def calibrated(model: Model, run: Run) -> Model:
     return replace(model, threshold=float(np.nextafter(first_refused, 1)))
 
 
-def _search(model: Model, run: Run, kind: Kind) -> list[Matches]:
-    def judge(scene: Scene, octaves: Octaves, rng: np.random.Generator) -> Matches:
+def _search(model: Model, run: Run, kind: Kind) -> list[tuple[Matches, np.ndarray]]:
+    """Each image's verdicts, and which to trust: a "false alarm" by an ignore region is often a person."""
+
+    def judge(scene: Scene, octaves: Octaves, rng: np.random.Generator) -> tuple[Matches, np.ndarray]:
         fair = is_learnable(scene.people)
         ignored = np.vstack([scene.ignored, scene.people[~fair]])
-        return match(*model.find(octaves, MIN_HEIGHT), scene.people[fair], ignored, MIN_HEIGHT)
+        matches = match(*model.find(octaves, MIN_HEIGHT), scene.people[fair], ignored, MIN_HEIGHT)
+        return matches, share_inside(matches.boxes, ignored) < _NEAR_IGNORED
 
     scenes, title = of_kind(run.data.held_back, kind), f"calibrating on {kind.value}"
     plain = run.visit(title, run.draw(scenes, _MAX_IMAGES, 1), judge, augment=False)
     copies = run.visit(f"{title}' copies", run.draw(scenes, max(_ENOUGH_IMAGES - len(scenes), 0), 3), judge)
     return [*plain, *copies]
-
-
-def _scores(searched: list[Matches], outcome: int) -> np.ndarray:
-    return np.concatenate([[], *(image.scores[image.outcomes == outcome] for image in searched)])
 
 
 def _crop_scores(model: Model, run: Run) -> tuple[np.ndarray, np.ndarray]:
@@ -86,7 +93,9 @@ def _with_confidence(model: Model, right: np.ndarray, wrong: np.ndarray) -> Mode
 
     def log_loss(line: np.ndarray) -> float:
         log_odds = line[0] * standard + line[1]
-        return float(np.mean(np.logaddexp(0, log_odds) - targets * log_odds))
+        # Without the allowance, a few sure people who lack a label would make every confidence too modest.
+        called_wrong = np.logaddexp(0, log_odds + np.log(_UNLABELLED))
+        return float(np.mean(np.logaddexp(0, log_odds) - targets * log_odds - (1 - targets) * called_wrong))
 
     # The bound keeps confidence rising with the score, whatever the data say.
     slope, intercept = minimize(log_loss, [1.0, 0.0], bounds=[(0.1, None), (None, None)]).x

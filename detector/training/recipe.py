@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from detector.features.octaves import BLUE, RED
-from detector.features.patches import Patches, View, random_filters
+from detector.features.patches import View
 
 OWN_LEARNER = "real-adaboost"
 MIN_HEIGHT = 50  # of the people that training searches for
@@ -18,14 +17,16 @@ class ScanRecipe:
     negative_iou: float = 0.45
     learning_rate: float = 0.45
     n_tests: int = 2048
-    scales_per_octave: int = 4
+    scales_per_octave: int = 3
     keep: float = 0.97  # share of held-back people that the cascade lets through
 
 
 @dataclass(frozen=True)
 class StageRecipe:
     name: str
-    patches: Patches
+    views: tuple[View, ...]
+    widths: tuple[int, int]  # filters in each layer of a view
+    epochs: int  # passes over the rows, to learn the filters
     max_iou: float
     carry: float
     keep: float
@@ -37,59 +38,55 @@ class StageRecipe:
     mover_rows: int
     mover_trees: int
     mover_learning_rate: float
+    filter_rate: float = 5e-3
     depth: int = 4
     mover_depth: int = 5
-    n_tests: int = 256
+    n_tests: int = 128
     positive_iou: float = 0.65
     negative_iou: float = 0.45
 
 
 PRUNE = StageRecipe(
     "prune",
-    Patches(18, 8, (View(60, colour=True, filters=random_filters(48, 0)),)),
-    max_iou=0.5,
+    (View(20, 8, 74),),
+    widths=(32, 64),
+    epochs=6,
+    max_iou=0.6,
     carry=0.5,
-    keep=0.985,
-    images=7000,
+    keep=0.99,
+    images=9000,
     per_image=24,
     rows=150_000,
-    trees=1024,
-    learning_rate=0.15,
+    trees=512,
+    learning_rate=0.2,
     mover_rows=40_000,
-    mover_trees=128,
-    mover_learning_rate=0.2,
+    mover_trees=64,
+    mover_learning_rate=0.25,
 )
 DECIDE = StageRecipe(
     "decide",
-    Patches(
-        24,
-        12,
-        (
-            View(76, colour=True, filters=random_filters(48, 1)),
-            View(76, plane=RED),
-            View(76, plane=BLUE),
-            View(140, centre=0.25, colour=True, filters=random_filters(48, 2)),
-            View(140, centre=0.75, filters=random_filters(48, 3)),
-            View(38, colour=True, filters=random_filters(48, 4)),
-        ),
-    ),
+    (View(24, 12, 76), View(20, 16, 220, centre=0.15), View(24, 12, 140, centre=0.75)),
+    widths=(32, 64),
+    epochs=10,
     max_iou=0.7,
     carry=0.25,
     keep=0.998,
-    images=20_000,
+    images=30_000,
     per_image=12,
-    rows=240_000,
-    trees=5120,
+    rows=320_000,
+    trees=2048,
     learning_rate=0.09,
     mover_rows=40_000,
-    mover_trees=256,
-    mover_learning_rate=0.15,
+    mover_trees=128,
+    mover_learning_rate=0.2,
 )
 ADAPT = replace(
     DECIDE,
     name="adapt",
     carry=1.0,
     keep=1,
+    filter_rate=2e-3,
+    epochs=5,
     images=2500,
     per_image=16,
     rows=60_000,
@@ -102,6 +99,10 @@ ADAPT = replace(
 class Recipe:
     scan: ScanRecipe = ScanRecipe()
     # The other learners try every feature, or grow deep trees, so they get less of everything.
-    other_learners_scan: ScanRecipe = ScanRecipe((25, 50, 200), images=400, positives=4000, negatives=10_000)
+    other_learners_scan: ScanRecipe = ScanRecipe(
+        (25, 50, 200), images=400, positives=4000, negatives=10_000, scales_per_octave=4
+    )
     stages: tuple[StageRecipe, ...] = (PRUNE, DECIDE)
     adapting: StageRecipe = ADAPT
+    # Shares of a new camera's people that the scan, and each earlier stage, must let through.
+    adapting_keeps: tuple[float, float] = (0.99, 0.998)

@@ -1,7 +1,7 @@
 """Training the scan: rounds of mining hard negatives, each followed by a larger ensemble."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -52,19 +52,13 @@ class ScanTrainer:
                 people.append(found[0])
                 others.append(found[1])
             trees = self._fit(np.concatenate(people), np.concatenate(others), n_trees, f"{title}: learning")
-            floors = self.floors(trees, recipe.keep if number == len(sizes) else _MINING_KEEP, title)
-            scan = Scan(self.features, trees, floors, recipe.scales_per_octave)
+            scan = Scan(self.features, trees, np.empty(0), recipe.scales_per_octave)
+            scan = replace(
+                scan,
+                floors=scan_floors(scan, run, recipe.keep if number == len(sizes) else _MINING_KEEP, title),
+            )
         assert scan
         return scan
-
-    def _windows_near(
-        self, boxes: np.ndarray, copies: int, steps: float, rng: np.random.Generator
-    ) -> np.ndarray:
-        """Windows that lie up to `steps` of the scan's steps, in place and scale, from each box."""
-        step = self.features.step / self.features.person_height
-        return jittered(
-            boxes.repeat(copies, axis=0), steps * step, steps / self.recipe.scales_per_octave, rng
-        )
 
     def _sample(
         self,
@@ -76,14 +70,15 @@ class ScanTrainer:
         rng: np.random.Generator,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Features of a scene's people, and of the other windows that `scan` likes best."""
+        near = partial(_windows_near, self.features, self.recipe.scales_per_octave, 0.5, rng)
         if scene.kind == Kind.CROP:
-            others = self._windows_near(CROP_PERSON, 0 if len(scene.people) else copies, 0.5, rng)
+            others = near(CROP_PERSON.repeat(0 if len(scene.people) else copies, axis=0))
         else:
             boxes, scores = scan(octaves, MIN_HEIGHT) if scan else _random_windows(octaves, 2 * quota, rng)
             best = np.argsort(-scores, kind="stable")[: 100 * quota]
             best = best[is_background(boxes[best], scene, self.recipe.negative_iou)]
             others = boxes[best[suppress(boxes[best], scores[best], 0.4)[:quota]]]
-        people = self._windows_near(scene.people, copies, 0.5, rng)
+        people = near(scene.people.repeat(copies, axis=0))
         return self.features.cut(octaves, people), self.features.cut(octaves, others)
 
     def _fit(self, people: np.ndarray, others: np.ndarray, n_trees: int, title: str) -> flat.Trees:
@@ -112,18 +107,29 @@ class ScanTrainer:
             bar.update(n_trees - bar.n)
             return trees
 
-    def floors(self, trees: flat.Trees, keep: float, title: str) -> np.ndarray:
-        def traces(scene: Scene, octaves: Octaves, rng: np.random.Generator) -> np.ndarray:
-            # About as many windows of a real scan lie this near to a person.
-            windows = self._windows_near(scene.people, 8, 1 if scene.kind == Kind.FRAME else 0.5, rng)
-            owners = np.arange(len(windows)) // 8
-            return best_traces(trees, self.features.cut(octaves, windows), owners, np.zeros(len(windows)))
 
-        with_people = [scene for scene in self.run.data.held_back if len(scene.people)]
-        scenes = self.run.draw(with_people, 300 if keep == _MINING_KEEP else 1000, _MAX_PASSES)
-        return set_floors(
-            self.run.visit(f"{title}: setting the cascade", scenes, traces), keep, len(trees.roots)
+def scan_floors(scan: Scan, run: Run, keep: float, title: str) -> np.ndarray:
+    """Floors that let through the share `keep` of the held-back people."""
+
+    def traces(scene: Scene, octaves: Octaves, rng: np.random.Generator) -> np.ndarray:
+        # About as many windows of a real scan lie this near to a person.
+        steps = 1 if scene.kind == Kind.FRAME else 0.5
+        windows = _windows_near(
+            scan.features, scan.scales_per_octave, steps, rng, scene.people.repeat(8, axis=0)
         )
+        owners = np.arange(len(windows)) // 8
+        return best_traces(scan.trees, scan.features.cut(octaves, windows), owners, np.zeros(len(windows)))
+
+    with_people = [scene for scene in run.data.held_back if len(scene.people)]
+    scenes = run.draw(with_people, 300 if keep == _MINING_KEEP else 1000, _MAX_PASSES)
+    return set_floors(run.visit(f"{title}: setting the cascade", scenes, traces), keep, len(scan.trees.roots))
+
+
+def _windows_near(
+    features: WindowFeatures, per_octave: int, steps: float, rng: np.random.Generator, boxes: np.ndarray
+) -> np.ndarray:
+    """Windows that lie up to `steps` of a scan's steps, in place and scale, from each box."""
+    return jittered(boxes, steps * features.step / features.person_height, steps / per_octave, rng)
 
 
 def _random_windows(octaves: Octaves, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

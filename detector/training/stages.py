@@ -1,30 +1,29 @@
 """Training a refining stage on what the stages before it propose."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from detector.detection.model import Model
-from detector.detection.stage import Stage, moves_between
-from detector.detection.suppression import suppress
+from detector.detection.stage import Stage
 from detector.ensemble.real_adaboost import RealAdaBoostClassifier
 from detector.ensemble.regression import boost_regression
+from detector.features.filters import Filters
 from detector.features.octaves import Octaves
-from detector.training.augment import jittered
+from detector.features.patches import Patches
+from detector.kernels import map_on_threads
 from detector.training.cascade import best_traces, set_floors
-from detector.training.labelling import is_background, nearest_people
-from detector.training.recipe import MIN_HEIGHT, StageRecipe
+from detector.training.examples import Examples, collect, stage_inputs
+from detector.training.filters import learn_filters, random_filters
+from detector.training.labelling import nearest_people
+from detector.training.recipe import StageRecipe
 from detector.training.run import Run
 from detector.training.scenes import Kind, Scene, of_kind
-from detector.training.store import Examples, Store
 from detector.trees import flat
 from detector.trees.differences import Search
 
-_MAX_PASSES = 60  # over a small set
-_LENIENCE = 0.7
-_MOVABLE_IOU = 0.45
-_ROWS_A_TREE = 20_000
+_ROWS_A_TREE = 10_000
+_ROWS_A_JOB = 2048
 
 
 @dataclass(frozen=True)
@@ -32,56 +31,35 @@ class StageTrainer:
     run: Run
     recipe: StageRecipe
     earlier: Model
+    start: tuple[Filters, ...] = ()  # for each view; by default random
 
     def train(self) -> Stage:
-        to_score, to_move = self._collect()
-        scorer, mover = self._fit_scorer(to_score), self._fit_mover(to_move)
-        no_floors = np.full(len(scorer.roots), -np.inf, np.float32)
-        stage = Stage(self.recipe.patches, scorer, no_floors, mover, self.recipe.carry, self.recipe.max_iou)
-        return replace(
-            stage, floors=stage_floors(stage, self.earlier, self.run, self.recipe.keep, self.recipe.name)
-        )
-
-    def _collect(self) -> tuple[Examples, Examples]:
-        """Examples for the scorer (is it a person?) and for the mover (where are they?)."""
         run, recipe = self.run, self.recipe
-        scenes = run.draw(of_kind(run.data.fitted, Kind.FRAME, Kind.BACKGROUND), recipe.images, _MAX_PASSES)
-        most = 3 * recipe.per_image * len(scenes)
-        stores = [
-            Store(min(rows, most), recipe.patches.n_features) for rows in (recipe.rows, recipe.mover_rows)
-        ]
-        for found in run.visit(f"{recipe.name}: sampling", scenes, self._sample):
-            for store, examples in zip(stores, found, strict=True):
-                store.add(examples)
-            if not stores[0].room:
-                break
-        return stores[0].close(), stores[1].close()
+        examples = collect(run, recipe, self.earlier)
+        starts = self.start or [random_filters(recipe.widths, run.rng) for _ in recipe.views]
+        patches = Patches(recipe.views, learn_filters(run, recipe, starts, examples))
 
-    @cached_property
-    def _lenient(self) -> Model:
-        """The earlier stages, letting more through: they know the training scenes too well to err in them."""
-        stages = tuple(replace(stage, floors=stage.floors - _LENIENCE) for stage in self.earlier.stages)
-        return replace(self.earlier, stages=stages)
+        labels, moves = examples.targets[:, 0], examples.targets[:, 1:]
+        rows = np.flatnonzero(~np.isnan(labels))
+        scorer = self._fit_scorer(self._features(patches, examples, rows), labels[rows] > 0, patches.families)
+        rows = np.flatnonzero(~np.isnan(moves[:, 0]))[: recipe.mover_rows]
+        mover = self._fit_mover(self._features(patches, examples, rows), moves[rows], patches.families)
 
-    def _sample(self, scene: Scene, octaves: Octaves, rng: np.random.Generator) -> tuple[Examples, Examples]:
-        recipe = self.recipe
-        proposed, _ = _inputs(self._lenient, octaves, recipe.max_iou)
-        # People whom the earlier stages miss, and near misses, still have something to teach.
-        boxes = np.vstack([jittered(scene.people, 0.04, 0.12, rng), proposed])
-        person, overlap = nearest_people(boxes, scene)
-        people = rng.permutation(np.flatnonzero(overlap >= recipe.positive_iou))[: 2 * len(scene.people)]
-        others = np.flatnonzero(is_background(boxes, scene, recipe.negative_iou))
-        hardest, rest = np.split(others, [recipe.per_image // 2])
-        others = np.r_[hardest, rng.permutation(rest)][: recipe.per_image]
-        movable = rng.permutation(np.flatnonzero(overlap >= _MOVABLE_IOU))[: 2 * len(scene.people)]
-        scored = np.r_[people, others]
-        features = recipe.patches.cut(octaves, boxes[np.r_[scored, movable]])
-        return (
-            Examples(features[: len(scored)], overlap[scored] >= recipe.positive_iou),
-            Examples(features[len(scored) :], moves_between(boxes[movable], scene.people[person[movable]])),
-        )
+        stage = Stage(patches, scorer, np.empty(0), mover, recipe.carry, recipe.max_iou)
+        return replace(stage, floors=stage_floors(stage, self.earlier, run, recipe.keep, recipe.name))
 
-    def _fit_scorer(self, examples: Examples) -> flat.Trees:
+    def _features(self, patches: Patches, examples: Examples, rows: np.ndarray) -> np.ndarray:
+        """Stored by column, as the grower reads them."""
+        columns = np.empty((patches.n_features, len(rows)), np.uint8)
+
+        def fill(first: int) -> None:
+            some = rows[first : first + _ROWS_A_JOB]
+            patches.fill((of_view[some] for of_view in examples.patches), columns, first)
+
+        map_on_threads(fill, range(0, len(rows), _ROWS_A_JOB), self.run.threads)
+        return columns.T
+
+    def _fit_scorer(self, X: np.ndarray, is_person: np.ndarray, families: np.ndarray) -> flat.Trees:
         run, recipe = self.run, self.recipe
         with run.bar(f"{recipe.name}: learning to score", recipe.trees, "trees") as bar:
             learner = RealAdaBoostClassifier(
@@ -91,19 +69,20 @@ class StageTrainer:
                 learning_rate=recipe.learning_rate,
                 n_tests=recipe.n_tests,
                 max_rows=_ROWS_A_TREE,
-                families=recipe.patches.families,
+                families=families,
                 n_jobs=run.threads,
                 random_state=run.seed(),
                 on_progress=bar.update,
             )
-            return learner.fit(*examples).trees_
+            return learner.fit(X, is_person).trees_
 
-    def _fit_mover(self, examples: Examples) -> flat.Trees:
+    def _fit_mover(self, X: np.ndarray, moves: np.ndarray, families: np.ndarray) -> flat.Trees:
         run, recipe = self.run, self.recipe
         with run.bar(f"{recipe.name}: learning to move", recipe.mover_trees, "trees") as bar:
             return boost_regression(
-                *examples,
-                Search(recipe.mover_depth, recipe.n_tests, _ROWS_A_TREE, recipe.patches.families),
+                X,
+                moves,
+                Search(recipe.mover_depth, recipe.n_tests, _ROWS_A_TREE, families),
                 n_trees=recipe.mover_trees,
                 learning_rate=recipe.mover_learning_rate,
                 rng=run.rng.spawn(1)[0],
@@ -112,17 +91,11 @@ class StageTrainer:
             )
 
 
-def _inputs(earlier: Model, octaves: Octaves, max_iou: float) -> tuple[np.ndarray, np.ndarray]:
-    boxes, scores = earlier.propose(octaves, MIN_HEIGHT)
-    distinct = suppress(boxes, scores, max_iou)
-    return boxes[distinct], scores[distinct]
-
-
 def stage_floors(stage: Stage, earlier: Model, run: Run, keep: float, title: str) -> np.ndarray:
     """Floors that let through the share `keep` of the held-back people who reach the stage."""
 
     def traces(scene: Scene, octaves: Octaves, rng: np.random.Generator) -> np.ndarray:
-        boxes, scores = _inputs(earlier, octaves, stage.max_iou)
+        boxes, scores = stage_inputs(earlier, octaves, stage.max_iou)
         person, overlap = nearest_people(boxes, scene)
         hits = overlap >= 0.5
         features = stage.patches.cut(octaves, boxes[hits])

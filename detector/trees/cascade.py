@@ -27,19 +27,27 @@ class Cascade(NamedTuple):
 
 def prepare(trees: Trees, floors: np.ndarray, dtype: type, depth: int) -> Cascade:
     """A cascade for maps of `dtype`, in which trees of at most `depth` count as shallow."""
+    tests, thresholds, turned = (
+        np.c_[trees.feature, trees.minus],
+        trees.threshold,
+        np.zeros(len(trees.left), bool),
+    )
+    if dtype == np.uint8:
+        # Bytes are never negative, so a test against a negative threshold is turned round, children and all.
+        turned, thresholds = thresholds < 0, np.floor(thresholds)
+        opposite = np.where(trees.feature == trees.minus, 255, -1 - thresholds)
+        thresholds = np.where(turned, opposite, thresholds).clip(0, 255).astype(np.uint8)
+        tests[turned] = tests[turned, ::-1]
     levels = [trees.roots[:, None]]
     for _ in range(depth):  # a leaf stands in for both its children
         nodes, left = levels[-1], trees.left[levels[-1]]
-        children = np.dstack([np.where(left, left, nodes), np.where(left, left + 1, nodes)])
+        children = np.dstack([np.where(left, left + side, nodes) for side in (turned[nodes], ~turned[nodes])])
         levels.append(children.reshape(len(nodes), -1))
     count = int(np.cumprod(~trees.left[levels[-1]].any(axis=1)).sum())
     count -= count % TREES_A_STEP if count < len(trees.roots) else 0
     splits = np.hstack(levels[:-1])[:count]
-    thresholds = trees.threshold[splits]
-    if dtype == np.uint8:
-        thresholds = np.floor(thresholds.clip(-256, 256)).astype(np.int16)
     leaves = trees.value[levels[-1][:count], 0].reshape(count, *[2] * depth)
-    return Cascade(trees, floors, np.dstack([trees.feature[splits], trees.minus[splits]]), thresholds, leaves)
+    return Cascade(trees, floors, tests[splits], thresholds[splits], leaves)
 
 
 def buffers(samples: int) -> tuple[np.ndarray, np.ndarray]:

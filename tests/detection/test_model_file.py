@@ -14,14 +14,15 @@ from detector.detection.model_file import describe, load_model, save_model
 from detector.detection.scan import Scan
 from detector.detection.stage import Stage
 from detector.features import Hog
-from detector.features.patches import Patches, View, random_filters
+from detector.features.patches import Patches, View
+from detector.training.filters import random_filters
 
 
 @pytest.fixture(scope="module")
 def model(random_trees):
-    rng, patches = (
-        np.random.default_rng(0),
-        Patches(8, 6, (View(20, colour=True, filters=random_filters(2, 0)), View(30, 0.2, plane=1))),
+    rng = np.random.default_rng(0)
+    patches = Patches(
+        (View(8, 4, 20), View(4, 4, 30, 0.2)), tuple(random_filters((32, 32), rng) for _ in "ab")
     )
     scan = Scan(Hog((2, 2)), random_trees(rng, rng.random((9, 32)) / 3, [2, 3]), np.float32([-9, -1]), 2)
     samples = rng.integers(0, 256, (9, patches.n_features))
@@ -82,6 +83,15 @@ def test_a_bad_index_or_value_is_refused(saved, name, place, value):
     path = rewritten(saved, lambda arrays, _: arrays[name].__setitem__(place, value))
     with pytest.raises(InputError, match=r"changed\.npz: damaged"):
         load_model(path)
+
+
+@pytest.mark.parametrize("name", ["first.weights", "first.biases", "second.weights", "second.biases"])
+def test_filters_that_do_not_fit_together_are_refused(saved, name):
+    def doubled(arrays, _):
+        arrays[f"stage0.view1.{name}"] = arrays[f"stage0.view1.{name}"].repeat(2, axis=0)
+
+    with pytest.raises(InputError, match=r"damaged.*stage0\.view1"):
+        load_model(rewritten(saved, doubled))
 
 
 def test_a_newer_format_says_to_upgrade(saved):

@@ -7,6 +7,7 @@ from detector.detection.model import Model
 from detector.detection.stage import Stage, moved, moves_between
 from detector.features.octaves import build_octaves
 from detector.features.patches import Patches, View
+from detector.training.filters import random_filters
 from detector.trees import flat
 
 
@@ -21,7 +22,10 @@ def test_a_move_arrives_at_its_target(seed):
 
 @given(st.integers(0, 999), st.integers(1, 60), st.integers(1, 2))
 def test_a_stage_scores_drops_and_moves_each_box_as_if_alone(clip_frames, random_trees, seed, count, threads):
-    rng, patches = np.random.default_rng(seed), Patches(8, 6, (View(28, colour=True),))
+    rng = np.random.default_rng(seed)
+    patches = Patches(
+        (View(8, 4, 28), View(4, 8, 50, 0.2)), tuple(random_filters((32, 32), rng) for _ in "ab")
+    )
     octaves, boxes = (
         build_octaves(clip_frames[0]),
         around(rng.uniform(0, 570, (count, 2)), rng.uniform(50, 200, count)),

@@ -3,20 +3,19 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import uniform_filter
 
 from detector.boxes import around
 from detector.features import Channels
 from detector.features.octaves import BLUE, GREY, RED, build_octaves, resample_rows
-from detector.features.patches import Patches, View, random_filters
+from detector.features.patches import View
 
 DIRECTIONS = np.array([(8, 0), (7, 4), (4, 7), (0, 8), (-4, 7), (-7, 4)])
 
 
 def rectangle(octaves, plane, left, top, scale, rows, columns):
     out = np.empty((rows, columns), np.uint8)
-    resample_rows(octaves, plane, np.array([[left, top, scale]]), out.reshape(-1), 0, rows, columns)
+    resample_rows(octaves, plane, (left, top, scale), out.reshape(-1), rows, columns)
     return out.astype(float)
 
 
@@ -24,9 +23,9 @@ def root(squares):
     return np.floor(np.sqrt(np.clip(squares, 0, 255**2)))
 
 
-def plain_channels(octaves, plane, left, top, scale, rows, columns):
+def plain_channels(octaves, left, top, scale, rows, columns):
     """(11, rows, columns), with every pixel's response worked out before any summing."""
-    pixels = rectangle(octaves, plane, left - scale, top - scale, scale, 4 * rows + 2, 4 * columns + 2)
+    pixels = rectangle(octaves, GREY, left - scale, top - scale, scale, 4 * rows + 2, 4 * columns + 2)
     gradient = np.dstack([pixels[1:-1, 2:] - pixels[1:-1, :-2], pixels[2:, 1:-1] - pixels[:-2, 1:-1]])
 
     def cell_sums(values):
@@ -56,16 +55,6 @@ def likeness(colours, part_rows):
     return root(np.array([*parts, ends, distance(colours[..., ::-1])]) * 8000 / (np.mean(parts) + 6))
 
 
-def pooled(channels, side):
-    return sliding_window_view(channels, (side, side), (1, 2))[:, ::2, ::2].max(axis=(3, 4)).ravel()
-
-
-def filtered(channels, filters):
-    rows, columns = np.subtract(channels.shape[1:], 2)
-    taps = np.array([[channels[c, y : y + rows, x : x + columns] for c, y, x in taps] for taps in filters])
-    return (np.tensordot([1, 1, -1, -1], taps, (0, 1)) + 512) // 4
-
-
 def random_boxes(seed, count):
     rng = np.random.default_rng(seed)
     return around(rng.uniform(0, 570, (count, 2)), rng.uniform(40, 500, count))
@@ -76,20 +65,19 @@ def test_a_windows_channels(clip_frames, seed, harsh):
     noise = np.random.default_rng(seed).integers(0, 2, (576, 768, 3), np.uint8) * 255
     octaves, box = build_octaves(noise if harsh else clip_frames[seed % 20]), random_boxes(seed, 1)
     left, top, scale = Channels().corners(box)[0]
-    expected = plain_channels(octaves, GREY, left - 4 * scale, top - 4 * scale, scale, 18, 10)[:, 1:-1, 1:-1]
+    expected = plain_channels(octaves, left - 4 * scale, top - 4 * scale, scale, 18, 10)[:, 1:-1, 1:-1]
     assert np.abs(Channels().cut(octaves, box)[0] - expected.ravel()).max() <= 1
 
 
-@given(st.integers(0, 999), st.integers(1, 40))
-def test_a_patchs_features_whatever_its_neighbours_in_the_batch(clip_frames, seed, count):
-    filters = random_filters(5, seed)
-    patches = Patches(12, 8, (View(40, colour=True, filters=filters), View(64, centre=0.25, plane=RED)))
+@given(st.integers(0, 999), st.integers(1, 5))
+def test_a_views_patches(clip_frames, seed, count):
     octaves, boxes = build_octaves(clip_frames[seed % 20]), random_boxes(seed, count)
     x1, y1, x2, y2 = boxes[seed % count]
     x, height = (x1 + x2) / 2, y2 - y1
-    whole = plain_channels(octaves, GREY, x - height * 0.4, y1 - height * 0.1, height / 40, 12, 8)
-    upper = plain_channels(octaves, RED, x - height / 4, y1 - height / 8, height / 64, 12, 8)[:9]
-    channels = np.vstack([whole, likeness(whole[8:], (1, 3, 6)), upper])
-    maps = [pooled(channel[None], side) for channel in channels for side in (2, 4)]
-    expected = np.concatenate([*maps[:32], pooled(filtered(whole, filters), 4), *maps[32:]])
-    assert np.abs(patches.cut(octaves, boxes)[seed % count] - expected).max() <= 1
+    for view, corner, part_rows in (
+        (View(12, 8, 40), (x - height * 0.4, y1 - height * 0.1, height / 40), (1, 3, 6)),
+        (View(12, 8, 64, centre=0.25), (x - height / 4, y1 - height / 8, height / 64), (3, 6, 10)),
+    ):
+        channels = plain_channels(octaves, *corner, 12, 8)
+        expected = np.vstack([channels, likeness(channels[8:], part_rows)]).transpose(1, 2, 0)
+        assert np.abs(view.cut(octaves, boxes)[seed % count] - expected).max() <= 1

@@ -1,5 +1,6 @@
 import cv2
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import map_coordinates
@@ -36,11 +37,19 @@ def test_each_octave_is_the_rounded_mean_of_the_last(size, plane):
         assert np.array_equal(octave(octaves, plane, number), (blocks.sum(axis=(1, 3)) + 2) // 4)
 
 
+@pytest.mark.parametrize("size", [(1081, 1923), (2047, 513), (128, 9001), (100, 12000)])
+def test_threads_give_the_same_octaves(size):
+    pixels, layout = build_octaves(noise(size))
+    used = layout[-1, 0] + layout[-1, 1:].prod()
+    alone, pixels[:] = pixels[:, :used].copy(), 0
+    assert np.array_equal(build_octaves(noise(size), threads=2).pixels[:, :used], alone)
+
+
 @given(sizes, sizes, st.floats(-60, 120), st.floats(-60, 120), st.floats(0.2, 40))
 def test_resampling_is_bilinear_with_replicated_edges(size, shape, left, top, scale):
     octaves = build_octaves(noise(size))
     out = np.zeros(shape, np.uint8)
-    resample_rows(octaves, GREY, np.array([[left, top, scale]]), out.reshape(-1), 0, *shape)
+    resample_rows(octaves, GREY, (left, top, scale), out.reshape(-1), *shape)
 
     number = np.clip(int(np.log2(scale) + 1e-6), 0, len(octaves.layout) - 1)
     y, x = (np.indices(shape) + 0.5) * scale

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from detector.features.patches import Patches, View, random_filters
+from detector.features.patches import View
 from detector.training import Recipe
 from detector.training.recipe import PRUNE, ScanRecipe
 
@@ -72,7 +72,8 @@ def figures(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def quick_recipe():
-    patches = Patches(16, 8, (View(52, colour=True, filters=random_filters(4, 0)),))
-    stage = replace(PRUNE, patches=patches, images=150, trees=64, mover_trees=48)
+    stage = replace(
+        PRUNE, views=(View(16, 8, 52),), widths=(32, 32), epochs=6, images=150, trees=64, mover_trees=48
+    )
     scan = ScanRecipe(trees=(8, 40), images=60, negatives=1500, n_tests=512)
     return Recipe(scan, scan, (stage,), replace(stage, name="adapt", carry=1.0))

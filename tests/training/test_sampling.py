@@ -1,4 +1,5 @@
 import numpy as np
+from detector.training.store import Examples, Store
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -7,7 +8,6 @@ from detector.training.augment import augmented
 from detector.training.cascade import set_floors
 from detector.training.labelling import is_background
 from detector.training.scenes import Kind, Scene
-from detector.training.store import Examples, Store
 
 
 @given(st.integers(0, 9999), st.sampled_from([1, 6]))

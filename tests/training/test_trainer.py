@@ -5,8 +5,8 @@ from detector import Detector, InputError
 from detector.boxes import iou
 from detector.evaluation.matching import log_average_miss_rate, match
 from detector.io.images import find_images
+from detector.io.outputs import model_path
 from detector.training import adapt, gather, load_model, save_model, train
-from detector.training.trainer import model_path
 
 
 def miss_rate(model, streets):
@@ -74,6 +74,15 @@ def test_adapting_mends_a_weak_model_without_its_data(figures, quick_recipe, uns
     assert miss_rate(adapted, unseen_streets) < miss_rate(weak, unseen_streets) / 2
     with pytest.raises(InputError, match="labelled frames"):
         adapt(weak, gather([figures / "crops"]))
+
+
+def test_adapting_tunes_a_copy_of_the_last_stages_filters(model, figures, quick_recipe):
+    *earlier, added = adapt(model, gather([figures / "frames"]), recipe=quick_recipe).stages
+    before, kept, tuned = (
+        stage.patches.filters[0][0].weights.ravel() for stage in (model.stages[0], *earlier, added)
+    )
+    assert np.array_equal(before, kept)
+    assert 0.5 < np.corrcoef(before, tuned)[0, 1] < 0.9999
 
 
 def test_a_model_never_takes_an_existing_files_place_unasked(tmp_path, monkeypatch):

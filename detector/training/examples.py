@@ -1,0 +1,75 @@
+"""What a refining stage learns from: patches around the boxes that the stages before it propose."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from detector.detection.model import Model
+from detector.detection.stage import moves_between
+from detector.detection.suppression import suppress
+from detector.errors import InputError
+from detector.features.octaves import Octaves
+from detector.training.augment import jittered
+from detector.training.gradients import OUTPUTS
+from detector.training.labelling import is_background, nearest_people
+from detector.training.recipe import MIN_HEIGHT, StageRecipe
+from detector.training.run import Run
+from detector.training.scenes import Kind, Scene, of_kind
+
+_MAX_PASSES = 60  # over a small set
+_LENIENCE = 1.2
+
+
+class Examples(NamedTuple):
+    patches: list[np.ndarray]  # of each view
+    targets: np.ndarray  # (n, OUTPUTS): is it a person, and where are they? NaN where that is moot
+
+
+def collect(run: Run, recipe: StageRecipe, earlier: Model) -> Examples:
+    # The earlier stages know the training scenes too well to err in them, so they let more through.
+    stages = tuple(replace(stage, floors=stage.floors - _LENIENCE) for stage in earlier.stages)
+    sample = partial(_sample, recipe, replace(earlier, stages=stages))
+    scenes = run.draw(of_kind(run.data.fitted, Kind.FRAME, Kind.BACKGROUND), recipe.images, _MAX_PASSES)
+    # Memory that is never written to costs nothing.
+    stores = [np.empty((recipe.rows, *view.shape), np.uint8) for view in recipe.views]
+    targets, count = np.empty((recipe.rows, OUTPUTS), np.float32), 0
+    for found in run.visit(f"{recipe.name}: sampling", scenes, sample):
+        taken = min(len(found.targets), recipe.rows - count)
+        for store, rows in zip(stores, found.patches, strict=True):
+            store[count : count + taken] = rows[:taken]
+        targets[count : count + taken] = found.targets[:taken]
+        count += taken
+        if count == recipe.rows:
+            break
+    if not (targets[:count, 0] == 0).any():
+        raise InputError("these frames gave no false alarm to learn from; add more of them, or --backgrounds")
+    return Examples([store[:count] for store in stores], targets[:count])
+
+
+def stage_inputs(earlier: Model, octaves: Octaves, max_iou: float) -> tuple[np.ndarray, np.ndarray]:
+    """The boxes that a stage would look at, best first, and their scores."""
+    boxes, scores = earlier.propose(octaves, MIN_HEIGHT)
+    distinct = suppress(boxes, scores, max_iou)
+    return boxes[distinct], scores[distinct]
+
+
+def _sample(
+    recipe: StageRecipe, earlier: Model, scene: Scene, octaves: Octaves, rng: np.random.Generator
+) -> Examples:
+    proposed, _ = stage_inputs(earlier, octaves, recipe.max_iou)
+    # People whom the earlier stages miss, and near misses, still have something to teach.
+    boxes = np.vstack([jittered(scene.people, 0.04, 0.12, rng), proposed])
+    person, overlap = nearest_people(boxes, scene)
+    people = rng.permutation(np.flatnonzero(overlap >= recipe.positive_iou))[: 2 * len(scene.people)]
+    others = np.flatnonzero(is_background(boxes, scene, recipe.negative_iou))
+    hardest, rest = np.split(others, [recipe.per_image // 2])
+    others = np.r_[hardest, rng.permutation(rest)][: recipe.per_image]
+    near = np.flatnonzero((overlap >= recipe.negative_iou) & (overlap < recipe.positive_iou))
+    near = rng.permutation(near)[: len(scene.people)]
+    targets, movable = np.full((len(boxes), OUTPUTS), np.nan, np.float32), np.r_[people, near]
+    targets[people, 0], targets[others, 0] = 1, 0
+    targets[movable, 1:] = moves_between(boxes[movable], scene.people[person[movable]])
+    chosen = np.r_[movable, others]
+    return Examples([view.cut(octaves, boxes[chosen]) for view in recipe.views], targets[chosen])

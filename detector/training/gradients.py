@@ -1,0 +1,223 @@
+"""Kernels that say how a view's filters should change: backpropagation through its two layers and a head."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detector.features.filters import (
+    CELL_ONE,
+    CHANNELS,
+    PEAK_ONE,
+    SHRINK,
+    Activity,
+    Filters,
+    blank,
+    respond,
+    resting,
+)
+from detector.kernels import index, inline, kernel
+from detector.vectors import add_scaled, load, store
+
+OUTPUTS = 5  # a label, and a move
+DOUBT = 0.005  # share of labels taken to be wrong
+MOVE_WEIGHT = 0.1  # of a move's loss, against the label's
+HEAD_SCALE = 0.25  # of the head's inputs, so that one learning rate suits all
+_SMALL_ERROR = 0.25
+_LANES = 16
+_MIRRORED = np.array([0, 5, 4, 3, 2, 1, *range(6, CHANNELS)], index)  # orientations change places
+
+
+class Parameters(NamedTuple):
+    """All float32. Each layer's are as `as_layer` takes them."""
+
+    first_weights: np.ndarray
+    first_biases: np.ndarray
+    second_weights: np.ndarray
+    second_biases: np.ndarray
+    head_weights: np.ndarray  # (OUTPUTS, the second layer's peaks)
+    head_biases: np.ndarray
+
+
+@kernel
+def fill_batch(patches: np.ndarray, rows: np.ndarray, ghosts: np.ndarray, out: np.ndarray) -> None:
+    """Three parts of each row's patch and one of its ghost's. Every second one is mirrored."""
+    _, height, width, _ = patches.shape
+    mixed = np.empty((height, width, CHANNELS), np.uint8)
+    for k in range(len(rows)):
+        patch, ghost = patches[rows[k]].reshape(-1), patches[ghosts[k]].reshape(-1)
+        cells = (mixed if k % 2 else out[k]).reshape(-1)
+        for i in range(index(len(cells))):
+            cells[i] = np.uint16(index(3) * patch[i] + ghost[i]) >> np.uint16(2)
+        if k % 2:
+            for y in range(index(height)):
+                for x in range(index(width)):
+                    for channel in range(CHANNELS):
+                        out[index(k), y, index(width - 1) - x, channel] = mixed[y, x, _MIRRORED[channel]]
+
+
+@kernel
+def add_gradient(
+    filters: Filters,
+    values: Parameters,
+    gradient: Parameters,
+    patches: np.ndarray,
+    targets: np.ndarray,
+    chances: np.ndarray,
+    work: np.ndarray,
+) -> None:
+    """Add the gradient of the patches' losses. `filters` are `values` in whole numbers.
+
+    Most errors are small. A patch's chance, from 0 to 1, decides whether a small one counts, and one that
+    does stands for those that do not. `work` is four rows of scratch, each as long as any layer's cells.
+    """
+    _, height, width, _ = patches.shape
+    first, second = blank(filters[0], height, width), blank(filters[1], height // 2, width // 2)
+    peaks, errors = second.peaks.reshape(-1), np.empty(OUTPUTS, np.float32)
+    seen, features, second_blame, first_blame = (
+        work[0],
+        work[1, : len(peaks)],
+        work[2],
+        work[3, : second.cells.size],
+    )
+    for k in range(len(patches)):
+        respond(filters, patches[k], first, second)
+        for i in range(index(len(peaks))):
+            features[i] = np.float32(max(peaks[i], np.int32(0))) * np.float32(HEAD_SCALE / PEAK_ONE)
+        size = _fill_errors(values, features, targets[k], errors)
+        if size <= _SMALL_ERROR * chances[k]:
+            continue
+        for i in range(index(len(peaks))):
+            second_blame[i] = 0
+        for i in range(index(len(first_blame))):
+            first_blame[i] = 0
+        for output in range(OUTPUTS):
+            error = np.float32(errors[output] * max(_SMALL_ERROR / size, 1.0))
+            gradient.head_biases[output] += error
+            for i in range(index(len(peaks))):
+                gradient.head_weights[output, i] += error * features[i]
+            for i in range(index(len(peaks))):
+                second_blame[i] += error * np.float32(HEAD_SCALE) * values.head_weights[output, i]
+        _pass_back(
+            second,
+            second_blame,
+            width // SHRINK,
+            values.second_weights,
+            gradient.second_weights,
+            gradient.second_biases,
+            seen,
+            first_blame,
+        )
+        past_border = first_blame[(width // 2 + 3) * len(values.first_biases) :]
+        _pass_back(
+            first,
+            past_border,
+            width // 2 + 2,
+            values.first_weights,
+            gradient.first_weights,
+            gradient.first_biases,
+            seen,
+            seen[:0],
+        )
+
+
+@kernel
+def _fill_errors(values: Parameters, features: np.ndarray, targets: np.ndarray, errors: np.ndarray) -> float:
+    """The slopes of a logistic loss on the label and a Huber loss on the move. Returns their total size."""
+    size, sums = 0.0, np.empty(2 * _LANES, np.float32)
+    for output, target in enumerate(targets):
+        errors[output] = 0
+        if np.isnan(target):
+            continue
+        sums[:] = 0
+        for first in range(0, len(features), 2 * _LANES):  # in lanes, since one sum may not be reordered
+            for i in range(index(2 * _LANES)):
+                sums[i] += values.head_weights[output, index(first) + i] * features[index(first) + i]
+        guess = sums.sum() + values.head_biases[output]
+        if output:
+            errors[output] = MOVE_WEIGHT * min(max(guess - target, -1.0), 1.0)
+        else:
+            errors[output] = 1 / (1 + np.exp(-guess)) - DOUBT - (1 - 2 * DOUBT) * target
+        size += abs(errors[output])
+    return size
+
+
+@inline
+def _three(array: np.ndarray, first: int, step: int) -> tuple:
+    return (
+        load(array, first, _LANES),
+        load(array, first + step, _LANES),
+        load(array, first + 2 * step, _LANES),
+    )
+
+
+@inline
+def _store_three(array: np.ndarray, first: int, step: int, a: Any, b: Any, c: Any) -> None:
+    store(array, first, a)
+    store(array, first + step, b)
+    store(array, first + 2 * step, c)
+
+
+@kernel
+def _pass_back(
+    activity: Activity,
+    blame: np.ndarray,
+    blame_columns: int,
+    weights: np.ndarray,
+    weight_gradient: np.ndarray,
+    bias_gradient: np.ndarray,
+    seen: np.ndarray,
+    cell_blame: np.ndarray,
+) -> None:
+    """From the loss's slope at each peak, add its slope at the weights, and at the cells if given room.
+
+    Only a positive peak has any, and only at the place where it was found: an eighth of all responses.
+    """
+    cells, peaks = activity.cells.reshape(-1), activity.peaks.reshape(-1)
+    rows, columns, filters = activity.peaks.shape
+    right = activity.cells.shape[2]
+    down = activity.cells.shape[1] * right
+    for i in range(index(len(cells))):
+        seen[i] = np.float32(cells[i]) * np.float32(1 / CELL_ONE)
+    rest = resting(right).astype(np.float32) / np.float32(CELL_ONE)
+    starts, slopes = np.empty(rows * columns + 1, np.int64), np.empty(rows * columns + 1, np.float32)
+    for number in range(filters):
+        count = index(0)
+        for y in range(rows):
+            for x in range(columns):
+                peak = peaks[index((y * columns + x) * filters + number)]
+                starts[count] = (2 * y + (peak >> 1 & 1)) * down + (2 * x + (peak & 1)) * right
+                slopes[count] = blame[index((y * blame_columns + x) * filters + number)]
+                count += index(peak > 0)
+        total = np.float32(0)
+        for k in range(count):
+            total += slopes[k]
+        bias_gradient[number] += total
+        # The nine cells under a filter, in three rows; a, b and c are some channels of one row's cells.
+        for row in range(3):
+            for channel in range(0, right, _LANES):
+                tap, offset = (number * 3 + row) * 3 * right + channel, row * down + channel
+                a, b, c = _three(weight_gradient, tap, right)
+                for k in range(count):
+                    left, middle, last = _three(seen, starts[k] + offset, right)
+                    a, b, c = (
+                        add_scaled(a, left, slopes[k]),
+                        add_scaled(b, middle, slopes[k]),
+                        add_scaled(c, last, slopes[k]),
+                    )
+                usual = load(rest, channel, _LANES)
+                a, b, c = (
+                    add_scaled(a, usual, -total),
+                    add_scaled(b, usual, -total),
+                    add_scaled(c, usual, -total),
+                )
+                _store_three(weight_gradient, tap, right, a, b, c)
+                if len(cell_blame):
+                    left, middle, last = _three(weights, tap, right)
+                    for k in range(count):
+                        a, b, c = _three(cell_blame, starts[k] + offset, right)
+                        a, b, c = (
+                            add_scaled(a, left, slopes[k]),
+                            add_scaled(b, middle, slopes[k]),
+                            add_scaled(c, last, slopes[k]),
+                        )
+                        _store_three(cell_blame, starts[k] + offset, right, a, b, c)

@@ -1,0 +1,207 @@
+"""Short vectors that stay in registers, for use inside kernels.
+
+They are LLVM's own, which it fits to whatever the processor has.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic, models, register_model
+
+# What Numba compiles for, and files its cache under.
+_TRIPLE, _CPU, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
+_X86, _ARM = _TRIPLE.startswith("x86_64"), _TRIPLE.startswith(("aarch64", "arm64"))
+_BITS = 512 if "+avx512bw" in _FEATURES else 256 if "+avx2" in _FEATURES else 128  # of a register
+
+# Four vectors of this many int32 fill at most half the registers: Arm has 32, and x86 at least 16.
+LANES = 16 if _ARM else _BITS // 16
+
+_X86_MULTIPLY_ADDS = {
+    128: ("x86.ssse3.pmadd.ub.sw.128", "x86.sse2.pmadd.wd"),
+    256: ("x86.avx2.pmadd.ub.sw", "x86.avx2.pmadd.wd"),
+    512: ("x86.avx512.pmaddubs.w.512", "x86.avx512.pmaddw.d.512"),
+}
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Vector({dtype}, {count})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.count))
+
+
+def address(context: Any, builder: Any, kind: Any, array: Any, first: Any, count: int) -> Any:
+    """For intrinsics: a pointer to the vector of `count` items from place `first` of a C-contiguous array."""
+    array = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        for place in (first, builder.add(first, first.type(count - 1))):
+            cgutils.do_boundscheck(context, builder, place, array.nitems)
+    pointer = builder.gep(array.data, [first])
+    return builder.bitcast(pointer, ir.VectorType(pointer.type.pointee, count).as_pointer())
+
+
+def _shuffled(builder: Any, vector: Any, lanes: Sequence[int], next_vector: Any = None) -> Any:
+    mask = ir.VectorType(ir.IntType(32), len(lanes))(list(lanes))
+    return builder.shuffle_vector(vector, next_vector or vector, mask)
+
+
+def repeated(builder: Any, value: Any, count: int) -> Any:
+    """For intrinsics: a vector with `value` in every lane."""
+    one = builder.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, ir.IntType(32)(0))
+    return _shuffled(builder, one, [0] * count)
+
+
+def _operation(result: Any, operands: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
+    return result(*operands), lambda context, builder, signature, values: emit(context, builder, *values)
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, first: Any, count: Any) -> Any:
+    """`count` items, a constant, from place `first` of a C-contiguous array of any shape."""
+
+    def emit(context: Any, builder: Any, items: Any, place: Any, _: Any) -> Any:
+        return builder.load(address(context, builder, array, items, place, count.literal_value), align=1)
+
+    if array.layout != "C":
+        return None
+    return _operation(Vector(array.dtype, count.literal_value), (array, types.int64, count), emit)
+
+
+@intrinsic
+def load_across(_: Any, array: Any, first: Any, step: Any) -> Any:
+    """Four bytes from each of 16 places `step` apart: all the first bytes, then the second, and so on."""
+
+    def emit(context: Any, builder: Any, items: Any, place: Any, apart: Any) -> Any:
+        words = ir.VectorType(ir.IntType(32), 16)(ir.Undefined)
+        for row in range(16):
+            four = builder.load(address(context, builder, array, items, place, 4), align=1)
+            words = builder.insert_element(words, builder.bitcast(four, ir.IntType(32)), ir.IntType(32)(row))
+            place = builder.add(place, apart)
+        lanes = [4 * row + column for column in range(4) for row in range(16)]
+        return _shuffled(builder, builder.bitcast(words, ir.VectorType(ir.IntType(8), 64)), lanes)
+
+    if array.layout != "C" or array.dtype != types.uint8:
+        return None
+    return _operation(Vector(types.uint8, 64), (array, types.int64, types.int64), emit)
+
+
+@intrinsic
+def store(_: Any, array: Any, first: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, items: Any, place: Any, values: Any) -> None:
+        builder.store(values, address(context, builder, array, items, place, vector.count), align=1)
+
+    if array.layout != "C" or array.dtype != vector.dtype:
+        return None
+    return _operation(types.void, (array, types.int64, vector), emit)
+
+
+@intrinsic
+def tagged(_: Any, vector: Any, tag: Any) -> Any:
+    """Whole numbers: 4 × vector + tag."""
+
+    def emit(context: Any, builder: Any, values: Any, addend: Any) -> Any:
+        return builder.add(builder.shl(values, values.type(2)), repeated(builder, addend, vector.count))
+
+    return _operation(vector, (vector, vector.dtype), emit)
+
+
+@intrinsic
+def maximum(_: Any, first: Any, second: Any) -> Any:
+    def emit(context: Any, builder: Any, a: Any, b: Any) -> Any:
+        compare = builder.icmp_signed if first.dtype.signed else builder.icmp_unsigned
+        return builder.select(compare(">", a, b), a, b)
+
+    return _operation(first, (first, first), emit)
+
+
+@intrinsic
+def add_scaled(_: Any, sums: Any, vector: Any, factor: Any) -> Any:
+    """Floats: sums + vector × factor."""
+
+    def emit(context: Any, builder: Any, old: Any, values: Any, scale: Any) -> Any:
+        return builder.fadd(old, builder.fmul(values, repeated(builder, scale, sums.count)))
+
+    return _operation(sums, (sums, sums, sums.dtype), emit)
+
+
+@intrinsic
+def add_products(_: Any, sums: Any, fours: Any, four: Any) -> Any:
+    """Each of LANES int32 sums, plus the dot product of its own four int8 in `fours` with the bytes `four`.
+
+    Those must be under 128, so that two products fit in 16 bits.
+    """
+
+    def emit(context: Any, builder: Any, old: Any, signed: Any, small: Any) -> Any:
+        small = repeated(builder, builder.bitcast(small, ir.IntType(32)), sums.count)
+        small, step = builder.bitcast(small, signed.type), _BITS // 32
+        parts = [
+            _add_products(
+                builder,
+                _shuffled(builder, old, range(i, i + step)),
+                *(_shuffled(builder, operand, range(4 * i, 4 * (i + step))) for operand in (small, signed)),
+            )
+            for i in range(0, sums.count, step)
+        ]
+        while len(parts) > 1:
+            lanes = range(2 * parts[0].type.count)
+            parts = [_shuffled(builder, a, lanes, b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        return parts[0]
+
+    return _operation(sums, (sums, fours, four), emit)
+
+
+def _add_products(builder: Any, sums: Any, small: Any, signed: Any) -> Any:
+    """For one register. LLVM does not find these instructions unaided. Every way gives the same sums."""
+    ints, shorts = sums.type, ir.VectorType(ir.IntType(16), _BITS // 16)
+
+    def call(name: str, result: Any, *operands: Any) -> Any:
+        kind = ir.FunctionType(result, [operand.type for operand in operands])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), operands)
+
+    def evens_and_odds(vector: Any, wider: Any) -> list[Any]:
+        halves = (_shuffled(builder, vector, range(first, vector.type.count, 2)) for first in (0, 1))
+        return [builder.sext(half, wider) for half in halves]
+
+    if _ARM and _has_sdot():
+        return call("aarch64.neon.sdot.v4i32.v16i8", ints, sums, small, signed)
+    if ("+avx512vnni" if _BITS == 512 else "+avxvnni") in _FEATURES:
+        operands = (builder.bitcast(operand, ints) for operand in (sums, small, signed))
+        return call(f"x86.avx512.vpdpbusd.{_BITS}", ints, *operands)
+
+    # Otherwise in two steps: the products are added in twos, and then those are.
+    of_bytes, of_shorts = _X86_MULTIPLY_ADDS[_BITS]
+    if _BITS > 128 or "+ssse3" in _FEATURES:
+        twos = call(of_bytes, shorts, small, signed)
+    else:
+        twos = builder.add(*map(builder.mul, evens_and_odds(small, shorts), evens_and_odds(signed, shorts)))
+    if _X86:
+        return builder.add(sums, call(of_shorts, ints, twos, shorts(1)))
+    if _ARM:
+        return builder.add(sums, call("aarch64.neon.saddlp.v4i32.v8i16", ints, twos))
+    return builder.add(sums, builder.add(*evens_and_odds(twos, ints)))
+
+
+@cache
+def _has_sdot() -> bool:
+    """On Arm, LLVM leaves this out of the features but infers it from the name. So see whether it uses it."""
+    dot_product = binding.parse_assembly("""
+        declare i32 @llvm.vector.reduce.add.v16i32(<16 x i32>)
+        define i32 @square(<16 x i8> %bytes) {
+            %wide = sext <16 x i8> %bytes to <16 x i32>
+            %squares = mul <16 x i32> %wide, %wide
+            %sum = call i32 @llvm.vector.reduce.add.v16i32(<16 x i32> %squares)
+            ret i32 %sum
+        }""")
+    machine = binding.Target.from_triple(_TRIPLE).create_target_machine(_CPU, _FEATURES)
+    return "sdot" in machine.emit_assembly(dot_product)
