@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
-from detector.boxes import share_inside
+from detector.boxes import areas, heights, intersections, share_inside
 from detector.detection.model import Model
 from detector.evaluation.matching import FALSE_ALARM, HIT, Matches, curve, log_average_miss_rate, match
 from detector.features.octaves import Octaves
@@ -20,19 +20,14 @@ _DOUBTED_CROPS = 0.05
 _ENOUGH_IMAGES = 100  # fewer are joined by augmented copies
 _MAX_IMAGES = 2000
 _UNLABELLED = 0.01  # share of people taken to have no label, or a misplaced one
-_NEAR_IGNORED = 0.1  # share of a box
 
 
 def calibrated(model: Model, run: Run) -> Model:
     """The model with its confidence and threshold set, and with the figures behind them in its notes."""
     found = [pair for kind in (Kind.FRAME, Kind.BACKGROUND) for pair in _search(model, run, kind)]
     searched = [matches for matches, _ in found]
-    hits, false_alarms = (
-        np.concatenate(
-            [[], *(matches.scores[clear & (matches.outcomes == outcome)] for matches, clear in found)]
-        )
-        for outcome in (HIT, FALSE_ALARM)
-    )
+    hits = np.concatenate([[], *(matches.scores[matches.outcomes == HIT] for matches in searched)])
+    false_alarms = np.concatenate([[], *(scores for _, scores in found)])
     if len(hits):
         model = _with_confidence(model, hits, false_alarms)
         totals = curve(searched)
@@ -57,18 +52,26 @@ def calibrated(model: Model, run: Run) -> Model:
 
 
 def _search(model: Model, run: Run, kind: Kind) -> list[tuple[Matches, np.ndarray]]:
-    """Each image's verdicts, and which to trust: a "false alarm" by an ignore region is often a person."""
+    """Each image's verdicts, and the scores of its plain false alarms."""
 
     def judge(scene: Scene, octaves: Octaves, rng: np.random.Generator) -> tuple[Matches, np.ndarray]:
         fair = is_learnable(scene.people)
         ignored = np.vstack([scene.ignored, scene.people[~fair]])
         matches = match(*model.find(octaves, MIN_HEIGHT), scene.people[fair], ignored, MIN_HEIGHT)
-        return matches, share_inside(matches.boxes, ignored) < _NEAR_IGNORED
+        return matches, matches.scores[(matches.outcomes == FALSE_ALARM) & ~_may_be_someone(matches, ignored)]
 
     scenes, title = of_kind(run.data.held_back, kind), f"calibrating on {kind.value}"
     plain = run.visit(title, run.draw(scenes, _MAX_IMAGES, 1), judge, augment=False)
     copies = run.visit(f"{title}' copies", run.draw(scenes, max(_ENOUGH_IMAGES - len(scenes), 0), 3), judge)
     return [*plain, *copies]
+
+
+def _may_be_someone(matches: Matches, ignored: np.ndarray) -> np.ndarray:
+    """Which boxes touch an ignore region, or lie in a label about as tall, which may hold two people."""
+    boxes, people = matches.boxes, matches.people
+    is_inside = intersections(boxes, people) > 0.5 * areas(boxes)[:, None]
+    is_as_tall = heights(boxes)[:, None] > 0.7 * heights(people)
+    return (share_inside(boxes, ignored) > 0.1) | (is_inside & is_as_tall).any(axis=1)
 
 
 def _crop_scores(model: Model, run: Run) -> tuple[np.ndarray, np.ndarray]:

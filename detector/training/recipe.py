@@ -83,15 +83,14 @@ DECIDE = StageRecipe(
 ADAPT = replace(
     DECIDE,
     name="adapt",
-    carry=1.0,
+    carry=0.2,
     keep=1,
     filter_rate=2e-3,
-    epochs=5,
-    images=2500,
+    epochs=4,
+    images=1500,
     per_image=16,
     rows=60_000,
-    trees=1024,
-    mover_trees=128,
+    trees=128,
 )
 
 

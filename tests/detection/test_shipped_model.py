@@ -74,7 +74,7 @@ def test_it_is_small():
 
 
 @pytest.mark.parametrize(
-    ("name", "min_height", "ignore_below", "most"), [("inria-test", 100, 0, 0.2), ("iitd-test", 50, 50, 0.37)]
+    ("name", "min_height", "ignore_below", "most"), [("inria-test", 100, 0, 0.07), ("iitd-test", 50, 50, 0.27)]
 )
 def test_miss_rates_on_the_public_sets(public_data, tmp_path, name, min_height, ignore_below, most):
     labels = public_data / "frames" / name / "annotations.json"
@@ -94,7 +94,9 @@ def test_miss_rates_on_the_public_sets(public_data, tmp_path, name, min_height, 
 
 @pytest.mark.parametrize(("gain", "offset"), [(0.15, 0), (0.25, 150)])
 def test_dim_and_hazy_frames_give_the_same_people(detect, clip_frames, gain, offset):
-    sure = detect(clip_frames[0]).xyxy[:6]
+    people = detect(clip_frames[0])
+    sure = people.xyxy[people.height >= 50]
+    assert len(sure) >= 5
     assert (
         iou(sure, detect(cv2.convertScaleAbs(clip_frames[0], alpha=gain, beta=offset)).xyxy).max(axis=1) > 0.7
     ).all()

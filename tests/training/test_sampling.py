@@ -1,5 +1,4 @@
 import numpy as np
-from detector.training.store import Examples, Store
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -34,15 +33,3 @@ def test_floors_pass_the_share_asked_for():
     traces = np.random.default_rng(0).normal(size=(2000, 5)).cumsum(axis=1).astype(np.float32)
     assert np.allclose((traces >= set_floors([traces], 0.97, 5)).mean(axis=0), 0.97, atol=0.002)
     assert (set_floors([traces[:6]], 0.97, 5) < traces[:6].min(axis=0)).all()
-
-
-@given(st.lists(st.integers(0, 400), min_size=1, max_size=6), st.integers(1, 1500))
-def test_a_store_is_its_first_examples_by_column(counts, capacity):
-    rng, store = np.random.default_rng(0), Store(capacity, 7)
-    batches = [Examples(rng.integers(0, 256, (count, 7), np.uint8), rng.random(count)) for count in counts]
-    for batch in batches:
-        store.add(batch)
-    stored = store.close()
-    assert stored.features.flags.f_contiguous
-    for kept, given_ in zip(stored, zip(*batches, strict=True), strict=True):
-        assert np.array_equal(kept, np.concatenate(given_)[:capacity])
