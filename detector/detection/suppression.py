@@ -15,7 +15,7 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, max_iou: float, max_share: f
     width, so that someone's outstretched arm does not hide their neighbour.
     """
     order = np.argsort(-scores, kind="stable")
-    leaders, _ = _group(boxes[order], scores[order], max_iou, max_share)
+    leaders, _ = _group(boxes[order], scores[order], max_iou, max_share, False)
     return order[leaders == np.arange(len(order))]
 
 
@@ -27,7 +27,7 @@ def merge(boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray
     """
     order = np.argsort(-scores, kind="stable")
     boxes, scores = boxes[order], scores[order]
-    leaders, doubts = _group(boxes, scores, _SAME_PERSON, 1.0)
+    leaders, doubts = _group(boxes, scores, _SAME_PERSON, 1.0, True)
     sums = np.zeros((len(boxes), 5))
     np.add.at(sums, leaders, np.exp(scores - scores[leaders])[:, None] * np.c_[boxes, np.ones(len(boxes))])
     kept = np.flatnonzero(sums[:, 4])
@@ -44,11 +44,12 @@ def _doubt(iou: float, share: float, rival_score: float) -> float:
 
 @kernel
 def _group(
-    boxes: np.ndarray, scores: np.ndarray, max_iou: float, max_share: float
+    boxes: np.ndarray, scores: np.ndarray, max_iou: float, max_share: float, thorough: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """For boxes sorted best first: the kept box that hides each, or itself; and each one's doubt.
 
-    A kept box is listed in the squares of a grid that it touches, so only neighbours are compared.
+    A kept box is listed in the squares of a grid that it touches, so only neighbours are compared. Unless
+    `thorough`, the search ends at any box that hides, be it the best or not.
     """
     count = len(boxes)
     leaders, doubts = np.empty(count, np.int64), np.zeros(count)
@@ -72,9 +73,11 @@ def _group(
         for row in rows:
             for column in columns:
                 entry = newest[row, column]
-                while entry >= 0:
+                while entry >= 0 and (thorough or leaders[i] == i):
                     j, entry = entries[entry]
-                    common = max(min(right[i], right[j]) - max(left[i], left[j]), 0.0)
+                    common = min(right[i], right[j]) - max(left[i], left[j])
+                    if common <= 0:
+                        continue
                     common *= max(min(bottom[i], bottom[j]) - max(top[i], top[j]), 0.0)
                     other = (right[j] - left[j]) * (bottom[j] - top[j])
                     common *= 1 - 1e-9  # so that rounding never takes a share past 1
