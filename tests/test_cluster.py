@@ -8,6 +8,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -19,7 +20,7 @@ from detector import Detector, InputError, training
 from detector.cluster import connected
 from detector.detection.runs import RunOptions, run
 from detector.parallel import in_order
-from detector.training.recipe import Recipe, ScanRecipe
+from detector.training.recipe import PRUNE, Recipe, ScanRecipe
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 COMMAND = [sys.executable, "-m", "detector"]
@@ -125,10 +126,12 @@ def test_detection_outlives_a_worker(cluster, footage, sample_clip):
 def test_mining_outlives_a_worker(cluster, footage):
     run(Detector.load(), "in", RunOptions(out=Path("labels"), draw=False))
     data = training.gather([Path("in")], labels=Path("labels/detections.csv"))
-    recipe = Recipe(ScanRecipe(trees=(8, 16), images=60), stages=())
+    stage = replace(PRUNE, images=40, epochs=1, trees=16, mover_trees=8)
+    recipe = Recipe(ScanRecipe(trees=(8, 16), images=60), stages=(stage,))
     here = training.train(data, recipe=recipe)
     there = with_a_death(cluster, lambda: training.train(data, recipe=recipe))
     assert all(map(np.array_equal, here.scan.trees, there.scan.trees))
+    assert all(map(np.array_equal, here.stages[0].scorer, there.stages[0].scorer))
     assert (here.threshold, here.slope) == (there.threshold, there.slope)
 
 

@@ -18,7 +18,7 @@ from detector.detection.scan import Scan
 from detector.detection.stage import MOVE_UNITS, Stage
 from detector.errors import InputError
 from detector.features import FEATURES, Channels, Hog
-from detector.features.filters import CHANNELS, GROUP, MAX_SIDE, SHRINK, Filters, Layer
+from detector.features.filters import CHANNELS, GROUP, Filters, Layer
 from detector.features.patches import Patches, View
 from detector.io.outputs import written_atomically
 from detector.trees.flat import Trees
@@ -27,7 +27,9 @@ FORMAT, VERSION = "detector model", 1
 SHIPPED = Path(__file__).parents[1] / "weights" / "pedestrians.npz"
 MAX_BYTES = 2**30  # unpacked
 MAX_STAGES = 16
-_MAX_FILTERS = 256  # in a layer
+MAX_VIEWS = 16
+WIDTHS = range(GROUP, 257, GROUP)  # filters in a layer
+LIMITS = {"scales_per_octave": (1, 32), "carry": (0, 4), "max_iou": (0, 1)}
 _LARGEST = 1e6  # of any leaf value or factor, so that sums stay finite
 
 
@@ -131,11 +133,13 @@ def _scan(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Scan:
         features = Hog((int(rows), int(columns)))
     trees = _trees(arrays, "scan.trees", features.n_features, outputs=1)
     floors = _floors(arrays, "scan.floors", trees)
-    return Scan(features, trees, floors, _number(settings, "scales_per_octave", 1, 32, int))
+    return Scan(
+        features, trees, floors, _number(settings, "scales_per_octave", *LIMITS["scales_per_octave"], int)
+    )
 
 
 def _stage(settings: dict[str, Any], arrays: dict[str, np.ndarray], name: str) -> Stage:
-    _require(1 <= len(settings["views"]) <= 16, "views")
+    _require(1 <= len(settings["views"]) <= MAX_VIEWS, "views")
     views = tuple(map(_view, settings["views"]))
     patches = Patches(views, tuple(_filters(arrays, f"{name}.view{number}") for number in range(len(views))))
     scorer = _trees(arrays, f"{name}.scorer", patches.n_features, outputs=1)
@@ -144,16 +148,14 @@ def _stage(settings: dict[str, Any], arrays: dict[str, np.ndarray], name: str) -
         scorer,
         _floors(arrays, f"{name}.floors", scorer),
         _trees(arrays, f"{name}.mover", patches.n_features, outputs=len(MOVE_UNITS)),
-        _number(settings, "carry", 0, 4),
-        _number(settings, "max_iou", 0, 1),
+        *(_number(settings, key, *LIMITS[key]) for key in ("carry", "max_iou")),
     )
 
 
 def _view(settings: dict[str, Any]) -> View:
-    rows, columns = (_number(settings, side, SHRINK, MAX_SIDE, int) for side in ("rows", "columns"))
-    return View(
-        rows, columns, _number(settings, "person_height", 8, 1024), _number(settings, "centre", -1, 2)
-    )
+    """A view checks its own ranges."""
+    kinds = {"rows": int, "columns": int, "person_height": float, "centre": float}
+    return View(*(_number(settings, key, -_LARGEST, _LARGEST, kind) for key, kind in kinds.items()))
 
 
 def _filters(arrays: dict[str, np.ndarray], name: str) -> Filters:
@@ -163,7 +165,7 @@ def _filters(arrays: dict[str, np.ndarray], name: str) -> Filters:
 
 def _layer(arrays: dict[str, np.ndarray], name: str, inputs: int) -> Layer:
     groups = len(arrays[f"{name}.weights"])
-    _require(0 < groups * GROUP <= _MAX_FILTERS, f"{name}.weights")
+    _require(groups * GROUP in WIDTHS, f"{name}.weights")
     return Layer(
         _array(arrays, f"{name}.weights", np.int8, (groups, 3, 3, inputs // 4, GROUP, 4)),
         _array(arrays, f"{name}.biases", np.int32, (groups * GROUP,)),

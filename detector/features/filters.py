@@ -50,7 +50,7 @@ def as_layer(weights: np.ndarray, biases: np.ndarray) -> Layer:
     """From real (filters, 3, 3, inputs) weights and (filters,) biases, which see a resting cell as 0."""
     whole = np.rint(weights * WEIGHT_ONE).clip(-127, 127)
     at_rest = whole.sum(axis=(1, 2)) @ resting(whole.shape[3])
-    fours = whole.astype(np.int8).view(np.int32).reshape(len(whole) // GROUP, GROUP, 3, 3, -1)
+    fours = whole.astype(np.int8).view(np.int32).reshape(-1, GROUP, 3, 3, whole.shape[3] // 4)
     return Layer(
         fours.transpose(0, 2, 3, 4, 1).copy()[..., None].view(np.int8),
         np.rint(biases * CELL_ONE * WEIGHT_ONE - at_rest).astype(np.int32),

@@ -29,6 +29,8 @@ class View:
     def __post_init__(self) -> None:
         if not all(0 < side <= MAX_SIDE and side % SHRINK == 0 for side in (self.rows, self.columns)):
             raise InputError(f"a view's rows and columns must be multiples of {SHRINK}, up to {MAX_SIDE}")
+        if not (8 <= self.person_height <= 1024 and -1 <= self.centre <= 2):
+            raise InputError("a view's person_height must be from 8 to 1024, and its centre from -1 to 2")
 
     @property
     def shape(self) -> tuple[int, int, int]:

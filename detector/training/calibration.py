@@ -87,7 +87,7 @@ def _crop_scores(model: Model, run: Run) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _with_confidence(model: Model, right: np.ndarray, wrong: np.ndarray) -> Model:
-    """Platt's scaling (1999). Its targets stop short of 0 and 1, so a clean split claims no certainty."""
+    """Platt's scaling (1999). Its targets stop short of 0 and 1, which keeps a clean split's slope finite."""
     scores = np.r_[right, wrong]
     if not len(right) or not len(wrong) or not scores.std():
         return model

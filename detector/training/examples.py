@@ -1,5 +1,6 @@
 """What a refining stage learns from: patches around the boxes that the stages before it propose."""
 
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -32,17 +33,18 @@ def collect(run: Run, recipe: StageRecipe, earlier: Model) -> Examples:
     stages = tuple(replace(stage, floors=stage.floors - _LENIENCE) for stage in earlier.stages)
     sample = partial(_sample, recipe, replace(earlier, stages=stages))
     scenes = run.draw(of_kind(run.data.fitted, Kind.FRAME, Kind.BACKGROUND), recipe.images, _MAX_PASSES)
-    # Memory that is never written to costs nothing.
-    stores = [np.empty((recipe.rows, *view.shape), np.uint8) for view in recipe.views]
-    targets, count = np.empty((recipe.rows, OUTPUTS), np.float32), 0
-    for found in run.visit(f"{recipe.name}: sampling", scenes, sample):
-        taken = min(len(found.targets), recipe.rows - count)
-        for store, rows in zip(stores, found.patches, strict=True):
-            store[count : count + taken] = rows[:taken]
-        targets[count : count + taken] = found.targets[:taken]
-        count += taken
-        if count == recipe.rows:
-            break
+    room = min(recipe.rows, sum(3 * len(scene.people) + recipe.per_image for scene in scenes))
+    stores = [np.empty((room, *view.shape), np.uint8) for view in recipe.views]
+    targets, count = np.empty((room, OUTPUTS), np.float32), 0
+    with closing(run.visit(f"{recipe.name}: sampling", scenes, sample)) as visits:
+        for found in visits:
+            taken = min(len(found.targets), room - count)
+            for store, rows in zip(stores, found.patches, strict=True):
+                store[count : count + taken] = rows[:taken]
+            targets[count : count + taken] = found.targets[:taken]
+            count += taken
+            if count == room:
+                break
     if not (targets[:count, 0] == 0).any():
         raise InputError("these frames gave no false alarm to learn from; add more of them, or --backgrounds")
     return Examples([store[:count] for store in stores], targets[:count])

@@ -7,12 +7,14 @@ the filters what to look for: it is thrown away, and trees take its place.
 import math
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from itertools import pairwise
 
 import numpy as np
 
 from detector.features.filters import CHANNELS, SHRINK, Filters, as_layer, as_reals
-from detector.kernels import aligned, index, kernel, map_on_threads, scratch
+from detector.kernels import aligned, index, kernel, scratch
+from detector.parallel import overlapped
 from detector.training.examples import Examples
 from detector.training.gradients import OUTPUTS, Parameters, add_gradient, fill_batch
 from detector.training.recipe import StageRecipe
@@ -44,15 +46,18 @@ def learn_filters(
     ]
     # In short turns, so that three views keep two cores busy.
     turns = [(learner, threading.Lock()) for learner in learners] * rounds
-    with run.bar(f"{recipe.name}: learning filters", len(turns) * _STEPS_A_TURN, "steps") as bar:
 
-        def take(turn: tuple[FilterLearner, threading.Lock]) -> None:
-            learner, its_lock = turn
-            with its_lock:
-                learner.advance(_STEPS_A_TURN)
+    def take(turn: tuple[FilterLearner, threading.Lock]) -> None:
+        learner, its_lock = turn
+        with its_lock:
+            learner.advance(_STEPS_A_TURN)
+
+    with (
+        run.bar(f"{recipe.name}: learning filters", len(turns) * _STEPS_A_TURN, "steps") as bar,
+        closing(overlapped(take, turns, min(run.threads, len(learners)))) as taken,
+    ):
+        for _ in taken:
             bar.update(_STEPS_A_TURN)
-
-        map_on_threads(take, turns, run.threads)
     return tuple(learner.filters for learner in learners)
 
 
@@ -98,10 +103,7 @@ class FilterLearner:
     def advance(self, steps: int) -> None:
         patches = scratch("filter batch", (_BATCH, *self._patches.shape[1:]), np.uint8)
         for _ in range(steps):
-            rows, ghosts = next(self._batches)
-            fill_batch(self._patches, rows, ghosts, patches)
-            targets = self._targets[rows]
-            targets[1::2, 1] *= -1  # mirrored
+            targets = fill_batch(self._patches, self._targets, *next(self._batches), patches)
             chances = self._rng.random(_BATCH)
             add_gradient(self.filters, self._values, self._gradient, patches, targets, chances, self._work)
             _adam(next(self._rates), *self._state)

@@ -39,20 +39,24 @@ class Parameters(NamedTuple):
 
 
 @kernel
-def fill_batch(patches: np.ndarray, rows: np.ndarray, ghosts: np.ndarray, out: np.ndarray) -> None:
-    """Three parts of each row's patch and one of its ghost's. Every second one is mirrored."""
+def fill_batch(
+    patches: np.ndarray, targets: np.ndarray, rows: np.ndarray, ghosts: np.ndarray, out: np.ndarray
+) -> np.ndarray:
+    """Three parts of each row's patch and one of its ghost's; every second is mirrored. Returns targets."""
     _, height, width, _ = patches.shape
-    mixed = np.empty((height, width, CHANNELS), np.uint8)
+    mixed, targets = np.empty((height, width, CHANNELS), np.uint8), targets[rows]
     for k in range(len(rows)):
         patch, ghost = patches[rows[k]].reshape(-1), patches[ghosts[k]].reshape(-1)
         cells = (mixed if k % 2 else out[k]).reshape(-1)
         for i in range(index(len(cells))):
             cells[i] = np.uint16(index(3) * patch[i] + ghost[i]) >> np.uint16(2)
         if k % 2:
+            targets[k, 1] = -targets[k, 1]
             for y in range(index(height)):
                 for x in range(index(width)):
                     for channel in range(CHANNELS):
                         out[index(k), y, index(width - 1) - x, channel] = mixed[y, x, _MIRRORED[channel]]
+    return targets
 
 
 @kernel

@@ -2,10 +2,19 @@
 
 from dataclasses import dataclass, replace
 
+from detector.detection.model_file import LIMITS, MAX_STAGES, MAX_VIEWS, WIDTHS
+from detector.errors import InputError
 from detector.features.patches import View
 
 OWN_LEARNER = "real-adaboost"
 MIN_HEIGHT = 50  # of the people that training searches for
+
+
+def _check_limits(recipe: object) -> None:
+    """Now, rather than when the trained model's file is refused."""
+    for name, (low, high) in LIMITS.items():
+        if not low <= getattr(recipe, name, low) <= high:
+            raise InputError(f"a recipe's {name} must be from {low} to {high}")
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,9 @@ class ScanRecipe:
     n_tests: int = 2048
     scales_per_octave: int = 3
     keep: float = 0.97  # share of held-back people that the cascade lets through
+
+    def __post_init__(self) -> None:
+        _check_limits(self)
 
 
 @dataclass(frozen=True)
@@ -44,6 +56,13 @@ class StageRecipe:
     n_tests: int = 128
     positive_iou: float = 0.65
     negative_iou: float = 0.45
+
+    def __post_init__(self) -> None:
+        _check_limits(self)
+        if not 1 <= len(self.views) <= MAX_VIEWS:
+            raise InputError(f"a stage takes from 1 to {MAX_VIEWS} views")
+        if len(self.widths) != 2 or not all(width in WIDTHS for width in self.widths):
+            raise InputError(f"a stage's widths must be two multiples of {WIDTHS.step}, up to {WIDTHS[-1]}")
 
 
 PRUNE = StageRecipe(
@@ -105,3 +124,7 @@ class Recipe:
     adapting: StageRecipe = ADAPT
     # Shares of a new camera's people that the scan, and each earlier stage, must let through.
     adapting_keeps: tuple[float, float] = (0.99, 0.998)
+
+    def __post_init__(self) -> None:
+        if len(self.stages) > MAX_STAGES:
+            raise InputError(f"a model has at most {MAX_STAGES} stages")

@@ -102,5 +102,7 @@ def stage_floors(stage: Stage, earlier: Model, run: Run, keep: float, title: str
         return best_traces(stage.scorer, features, person[hits], stage.carry * scores[hits])
 
     with_people = [scene for scene in of_kind(run.data.held_back, Kind.FRAME) if len(scene.people)]
-    found = run.visit(f"{title}: setting the cascade", run.draw(with_people, 800, 8), traces)
+    found = run.visit(
+        f"{title}: setting the cascade", run.draw(with_people, 800 if keep < 1 else 0, 8), traces
+    )
     return set_floors(found, keep, len(stage.scorer.roots))

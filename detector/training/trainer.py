@@ -75,7 +75,9 @@ def adapt(
     if not model.stages:
         return calibrated(_extended(loosened, run, recipe.adapting), run)
     last = model.stages[-1].patches
-    return calibrated(_extended(loosened, run, replace(recipe.adapting, views=last.views), last.filters), run)
+    widths = len(last.filters[0][0].biases), len(last.filters[0][1].biases)
+    alike = replace(recipe.adapting, views=last.views, widths=widths)
+    return calibrated(_extended(loosened, run, alike, last.filters), run)
 
 
 def check_choices(learner: str, features: str) -> None:

@@ -59,8 +59,9 @@ def test_a_layer_gives_back_its_real_numbers(seed):
 
 def test_the_gradient_is_the_slope_of_the_loss():
     rng = np.random.default_rng(0)
-    values = [*random_layers(rng, (32, 32), 9), rng.normal(0, 0.2, (5, 128)), rng.normal(0, 1, 5)]
-    patches = rng.integers(0, 160, (3, 8, 8, 16), np.uint8)
+    values = [*random_layers(rng, (32, 64), 9), rng.normal(0, 0.1, (5, 384)), np.full(5, 1.5)]
+    patches = rng.integers(0, 160, (3, 8, 12, 16), np.uint8)
+    # Each patch's error is large, so none is weighted up.
     targets = np.float32([[1, 0.3, -2, 0, 1], [0, *[np.nan] * 4], [np.nan, 3, 1, -0.5, 0]])
 
     # Rounding has no slope of its own, so it counts as a fixed nudge.
@@ -77,7 +78,7 @@ def test_the_gradient_is_the_slope_of_the_loss():
         )
 
     gradient = Parameters(*(np.zeros(part.shape, np.float32) for part in values))
-    filters, work = (as_layer(*values[:2]), as_layer(*values[2:4])), np.zeros((4, 3200), np.float32)
+    filters, work = (as_layer(*values[:2]), as_layer(*values[2:4])), np.zeros((4, 9000), np.float32)
     add_gradient(filters, Parameters(*map(np.float32, values)), gradient, patches, targets, np.zeros(3), work)
     for number, part in enumerate(values):
         for place in rng.integers(part.size, size=8):
@@ -86,3 +87,18 @@ def test_the_gradient_is_the_slope_of_the_loss():
             assert gradient[number].flat[place] == pytest.approx(
                 (loss(nudged) - loss(values)) / 1e-7, abs=2e-4
             )
+
+
+def test_skipping_small_errors_leaves_the_gradient_unbiased():
+    rng = np.random.default_rng(0)
+    values = Parameters(
+        *map(np.float32, [*random_layers(rng, (32, 32), 9), np.zeros((5, 32)), np.full(5, -3)])
+    )
+    gradient = Parameters(*map(np.zeros_like, values))
+    patches, targets = (
+        np.zeros((1000, 4, 4, 16), np.uint8),
+        np.tile(np.float32([0, *[np.nan] * 4]), (1000, 1)),
+    )
+    filters, work = (as_layer(*values[:2]), as_layer(*values[2:4])), np.zeros((4, 2000), np.float32)
+    add_gradient(filters, values, gradient, patches, targets, np.linspace(0, 1, 1000), work)
+    assert gradient.head_biases[0] / 1000 == pytest.approx(1 / (1 + np.exp(3)) - DOUBT, rel=0.01)

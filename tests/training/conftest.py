@@ -73,7 +73,13 @@ def figures(tmp_path_factory):
 @pytest.fixture(scope="session")
 def quick_recipe():
     stage = replace(
-        PRUNE, views=(View(16, 8, 52),), widths=(32, 32), epochs=6, images=150, trees=64, mover_trees=48
+        PRUNE,
+        views=(View(16, 8, 52), View(8, 8, 90, 0.2), View(8, 4, 30)),
+        widths=(32, 32),
+        epochs=6,
+        images=150,
+        trees=64,
+        mover_trees=48,
     )
     scan = ScanRecipe(trees=(8, 40), images=60, negatives=1500, n_tests=512)
     return Recipe(scan, scan, (stage,), replace(stage, name="adapt", carry=1.0))

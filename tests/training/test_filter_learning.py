@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from detector.features.octaves import build_octaves
 from detector.features.patches import Patches, View
-from detector.training.filters import FilterLearner, random_filters
+from detector.training.filters import FilterLearner, _adam, random_filters
 from detector.training.gradients import fill_batch
 
 
@@ -13,7 +13,10 @@ from detector.training.gradients import fill_batch
 def test_a_batch_mixes_three_parts_to_one(seed):
     patches = np.random.default_rng(seed).integers(0, 256, (3, 4, 8, 16), np.uint8)
     out = np.empty_like(patches)
-    fill_batch(patches, np.array([2, 0, 1]), np.array([0, 0, 1]), out)
+    targets = fill_batch(
+        patches, np.arange(15.0).reshape(3, 5), np.array([2, 0, 1]), np.array([0, 0, 1]), out
+    )
+    assert targets.tolist() == [[10, 11, 12, 13, 14], [0, -1, 2, 3, 4], [5, 6, 7, 8, 9]]
     assert np.array_equal(out[0], (3 * patches[2].astype(int) + patches[0]) // 4)
     assert np.array_equal(out[2], patches[1])
 
@@ -23,8 +26,18 @@ def test_a_mirrored_patch_is_the_patch_of_the_mirrored_image(clip_frames):
     patch = view.cut(build_octaves(image), np.array([[240.0, 200, 272, 264]]))
     mirrored = view.cut(build_octaves(cv2.flip(image, 1)), np.array([[768 - 272.0, 200, 768 - 240, 264]]))
     out = np.empty((2, *view.shape), np.uint8)
-    fill_batch(patch, np.zeros(2, int), np.zeros(2, int), out)
+    fill_batch(patch, np.zeros((1, 5)), np.zeros(2, int), np.zeros(2, int), out)
     assert np.abs(out[1].astype(int) - mirrored[0]).max() <= 1
+
+
+@given(st.integers(0, 999))
+def test_a_step_of_adam(seed):
+    state = np.random.default_rng(seed).uniform(0.1, 1, (4, 70)).astype(np.float32)
+    values, gradient, mean, square = state.copy()
+    _adam(0.01, *state)
+    mean, square = 0.9 * mean + 0.1 * gradient, 0.99 * square + 0.01 * gradient**2
+    stepped = values - 0.01 * (mean / np.sqrt(square) + 0.04 * values)
+    assert np.allclose(state, [stepped, 0 * gradient, mean, square], atol=1e-6)
 
 
 def test_filters_learn_a_pattern_wherever_it_lies():

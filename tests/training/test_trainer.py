@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from detector import Detector, InputError
 from detector.boxes import iou
 from detector.evaluation.matching import log_average_miss_rate, match
+from detector.features.patches import View
 from detector.io.images import find_images
 from detector.io.outputs import model_path
 from detector.training import adapt, gather, load_model, save_model, train
@@ -83,6 +86,18 @@ def test_adapting_tunes_a_copy_of_the_last_stages_filters(model, figures, quick_
     )
     assert np.array_equal(before, kept)
     assert 0.5 < np.corrcoef(before, tuned)[0, 1] < 0.9999
+
+
+@pytest.mark.parametrize("change", [{"widths": (48, 64)}, {"widths": (32, 288)}, {"carry": 5}, {"views": ()}])
+def test_a_recipe_that_no_model_file_could_hold_is_refused(quick_recipe, change):
+    with pytest.raises(InputError, match=next(iter(change))):
+        replace(quick_recipe.stages[0], **change)
+
+
+@pytest.mark.parametrize("settings", [(8, 6, 50), (44, 8, 50), (8, 8, 0), (8, 8, np.nan), (8, 8, 50, 3)])
+def test_a_view_that_the_kernels_could_not_cut_is_refused(settings):
+    with pytest.raises(InputError, match="a view's"):
+        View(*settings)
 
 
 def test_a_model_never_takes_an_existing_files_place_unasked(tmp_path, monkeypatch):
