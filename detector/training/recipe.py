@@ -27,7 +27,7 @@ class ScanRecipe:
     learning_rate: float = 0.45
     n_tests: int = 2048
     scales_per_octave: int = 3
-    keep: float = 0.97  # share of held-back people that the cascade lets through
+    keep: float = 0.965  # share of held-back people that the cascade lets through
 
     def __post_init__(self) -> None:
         _check_limits(self)
@@ -72,7 +72,7 @@ PRUNE = StageRecipe(
     epochs=6,
     max_iou=0.6,
     carry=0.5,
-    keep=0.99,
+    keep=0.98,
     images=9000,
     per_image=24,
     rows=150_000,
