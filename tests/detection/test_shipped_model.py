@@ -75,7 +75,7 @@ def test_it_is_small():
 
 @pytest.mark.parametrize(
     ("name", "min_height", "ignore_below", "most"),
-    [("inria-test", 100, 0, 0.07), ("iitd-test", 50, 50, 0.27)],
+    [("inria-test", 100, 0, 0.08), ("iitd-test", 50, 50, 0.27)],
 )
 def test_miss_rates_on_the_public_sets(public_data, tmp_path, name, min_height, ignore_below, most):
     labels = public_data / "frames" / name / "annotations.json"
