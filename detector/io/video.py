@@ -48,8 +48,9 @@ class Video:
             self._container.close()
             raise InputError(f"{self.name}: holds no picture that can be read; give an image or a video")
         self._stream = stream
-        self.rate = stream.guessed_rate or stream.average_rate or Fraction(25)
-        self.pixel_aspect = stream.sample_aspect_ratio or Fraction(1)
+        rate, aspect = stream.guessed_rate or stream.average_rate or 25, stream.sample_aspect_ratio or 1
+        self.rate = Fraction(rate.numerator, rate.denominator)  # PyAV has a type of its own for these
+        self.pixel_aspect = Fraction(aspect.numerator, aspect.denominator)
         self.seconds = (self._container.duration or 0) / av.time_base
         self.frame_count = stream.frames or round(self.seconds * self.rate) or None
         self.is_live = not is_file and not self.seconds
@@ -85,7 +86,7 @@ class Video:
                 ticks = packet.dts if packet.pts is None else packet.pts
                 if ticks is not None:  # the sound may outlast the picture, and counts in the stated length
                     reached = max(reached, float((ticks + (packet.duration or 0)) * packet.time_base))
-                if packet.stream.index != self._stream.index:
+                if packet.stream_index != self._stream.index:
                     continue
                 packets += 1
                 damaged |= packet.is_corrupt
