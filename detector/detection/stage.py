@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from detector.boxes import STANDARD_ASPECT, around, centres, heights, widths
-from detector.detection.suppression import suppress
+from detector.detection.suppression import pool
 from detector.features.octaves import Octaves
 from detector.features.patches import Patches
 from detector.kernels import RUN, index, map_on_threads
@@ -43,7 +43,7 @@ class Stage:
     floors: np.ndarray  # as in a scan, on the new score so far
     mover: Trees
     carry: float
-    max_iou: float  # boxes that overlap a better one by more are not looked at
+    max_iou: float  # boxes that overlap a better one by more are pooled with it
 
     @cached_property
     def _cascade(self) -> tuple[Cascade, np.ndarray]:
@@ -53,10 +53,10 @@ class Stage:
     def __call__(
         self, octaves: Octaves, boxes: np.ndarray, scores: np.ndarray, threads: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
-        distinct = suppress(boxes, scores, self.max_iou)
-        if not len(distinct):
+        if not len(boxes):
             return boxes, scores
-        boxes, carried = boxes[distinct], (self.carry * scores[distinct]).astype(np.float32)
+        boxes, scores = pool(boxes, scores, self.max_iou)
+        carried = (self.carry * scores).astype(np.float32)
         cascade, offsets = self._cascade
         # Even batches, as many for each thread, so that none waits long for the last.
         size = math.ceil(len(boxes) / (threads * math.ceil(len(boxes) / (threads * RUN))))

@@ -1,4 +1,6 @@
-"""Greedy suppression of overlapping boxes, in time that grows with their number and no faster."""
+"""Greedy suppression and pooling of overlapping boxes, in time that grows with their number and no faster."""
+
+import math
 
 import numpy as np
 
@@ -19,21 +21,48 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, max_iou: float, max_share: f
     return order[leaders == np.arange(len(order))]
 
 
+def pool(boxes: np.ndarray, scores: np.ndarray, max_iou: float) -> tuple[np.ndarray, np.ndarray]:
+    """Boxes and scores, best first, after each has joined the best kept box that it overlaps by `max_iou`.
+
+    A group's boxes are averaged, and their evidence adds up.
+    """
+    return _best_first(*_pooled(boxes, scores, max_iou)[:2])
+
+
 def merge(boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One box for each person and its score, best first, from well-placed boxes scored in half log-odds.
 
-    Boxes on one person are averaged, and their evidence adds up. A box that half overlaps a better one may be
-    someone just behind, so it loses score instead of being dropped.
+    They are pooled. A box that half overlaps a better one may be someone just behind, so it loses score
+    instead of being dropped.
     """
+    boxes, scores, doubts = _pooled(boxes, scores, _SAME_PERSON)
+    return _best_first(boxes, scores - doubts)
+
+
+def _best_first(boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     order = np.argsort(-scores, kind="stable")
-    boxes, scores = boxes[order], scores[order]
-    leaders, doubts = _group(boxes, scores, _SAME_PERSON, 1.0, True)
-    sums = np.zeros((len(boxes), 5))
-    np.add.at(sums, leaders, np.exp(scores - scores[leaders])[:, None] * np.c_[boxes, np.ones(len(boxes))])
+    return boxes[order], scores[order]
+
+
+def _pooled(boxes: np.ndarray, scores: np.ndarray, max_iou: float) -> tuple[np.ndarray, ...]:
+    """Each group's box, score and doubt."""
+    boxes, scores = _best_first(boxes, scores)
+    leaders, doubts = _group(boxes, scores, max_iou, 1.0, True)
+    sums = _weighted_sums(boxes, scores, leaders)
     kept = np.flatnonzero(sums[:, 4])
-    scores = scores[kept] + np.log(sums[kept, 4]) - doubts[kept]
-    order = np.argsort(-scores, kind="stable")
-    return sums[kept[order], :4] / sums[kept[order], 4:], scores[order]
+    return sums[kept, :4] / sums[kept, 4:], scores[kept] + np.log(sums[kept, 4]), doubts[kept]
+
+
+@kernel
+def _weighted_sums(boxes: np.ndarray, scores: np.ndarray, leaders: np.ndarray) -> np.ndarray:
+    """(n, 5): at each leader, its group's corners times their weights, and the weights."""
+    sums = np.zeros((len(boxes), 5))
+    for i, leader in enumerate(leaders):
+        weight = math.exp(scores[i] - scores[leader])
+        for corner in range(4):
+            sums[leader, corner] += weight * boxes[i, corner]
+        sums[leader, 4] += weight
+    return sums
 
 
 @inline

@@ -9,7 +9,7 @@ import numpy as np
 
 from detector.detection.model import Model
 from detector.detection.stage import moves_between
-from detector.detection.suppression import suppress
+from detector.detection.suppression import pool
 from detector.errors import InputError
 from detector.features.octaves import Octaves
 from detector.training.augment import jittered
@@ -52,9 +52,7 @@ def collect(run: Run, recipe: StageRecipe, earlier: Model) -> Examples:
 
 def stage_inputs(earlier: Model, octaves: Octaves, max_iou: float) -> tuple[np.ndarray, np.ndarray]:
     """The boxes that a stage would look at, best first, and their scores."""
-    boxes, scores = earlier.propose(octaves, MIN_HEIGHT)
-    distinct = suppress(boxes, scores, max_iou)
-    return boxes[distinct], scores[distinct]
+    return pool(*earlier.propose(octaves, MIN_HEIGHT), max_iou)
 
 
 def _sample(

@@ -5,25 +5,24 @@ the filters what to look for: it is thrown away, and trees take its place.
 """
 
 import math
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
 from itertools import pairwise
 
 import numpy as np
 
 from detector.features.filters import CHANNELS, SHRINK, Filters, as_layer, as_reals
-from detector.kernels import aligned, index, kernel, scratch
-from detector.parallel import overlapped
+from detector.features.patches import View
+from detector.kernels import aligned, map_on_threads, scratch
+from detector.training.descent import adam, muon
+from detector.training.disguises import draw_disguises, fill_batch
 from detector.training.examples import Examples
-from detector.training.gradients import OUTPUTS, Parameters, add_gradient, fill_batch
+from detector.training.gradients import OUTPUTS, Parameters, add_gradient
 from detector.training.recipe import StageRecipe
 from detector.training.run import Run
 
-_BATCH = 64
-_STEPS_A_TURN = 100
-_DECAY = 0.04
-_HAUNTED = 0.5  # share of patches through which some background shows
+_PARTS, _PART = 8, 64  # a step's batch is in parts, for threads to share
+_FILTER_DECAY, _HEAD_DECAY = 0.15, 0.25
 _WARM_UP = 0.05  # share of the steps
 
 
@@ -36,97 +35,81 @@ def random_filters(widths: tuple[int, int], rng: np.random.Generator) -> Filters
 
 
 def learn_filters(
-    run: Run, recipe: StageRecipe, starts: Sequence[Filters], examples: Examples
-) -> tuple[Filters, ...]:
-    """Each view's filters, improved from its start."""
-    rounds = math.ceil(recipe.epochs * len(examples.targets) / _BATCH / _STEPS_A_TURN)
-    learners = [
-        FilterLearner(start, patches, examples.targets, rounds * _STEPS_A_TURN, recipe.filter_rate, rng)
-        for start, patches, rng in zip(starts, examples.patches, run.rng.spawn(len(starts)), strict=True)
-    ]
-    # In short turns, so that three views keep two cores busy.
-    turns = [(learner, threading.Lock()) for learner in learners] * rounds
+    run: Run, recipe: StageRecipe, starts: Sequence[Filters], collect: Callable[[], Examples]
+) -> tuple[tuple[Filters, ...], Examples]:
+    """Each view's filters, improved from its start on new examples in each round; and the last of those."""
+    learners = [FilterLearner(view, start, run) for view, start in zip(recipe.views, starts, strict=True)]
 
-    def take(turn: tuple[FilterLearner, threading.Lock]) -> None:
-        learner, its_lock = turn
-        with its_lock:
-            learner.advance(_STEPS_A_TURN)
+    def teach(number: int) -> Examples:
+        examples = collect()
+        steps = math.ceil(recipe.epochs * len(examples.targets) / (_PARTS * _PART))
+        done = (number + np.arange(1, steps + 1) / (steps + 1)) / recipe.rounds
+        # The rate soon reaches its height, and falls back to nothing.
+        rates = recipe.filter_rate * np.minimum(done / _WARM_UP, 1 - done)
+        with run.bar(f"{recipe.name}: learning filters", len(learners) * steps, "steps") as bar:
+            for learner, patches in zip(learners, examples.patches, strict=True):
+                batches = _batches(patches, examples.targets, run.rng)
+                for rate in rates.tolist():
+                    learner.step(rate, patches, examples.targets, next(batches))
+                    bar.update()
+        return examples
 
-    with (
-        run.bar(f"{recipe.name}: learning filters", len(turns) * _STEPS_A_TURN, "steps") as bar,
-        closing(overlapped(take, turns, min(run.threads, len(learners)))) as taken,
-    ):
-        for _ in taken:
-            bar.update(_STEPS_A_TURN)
-    return tuple(learner.filters for learner in learners)
+    for number in range(recipe.rounds - 1):
+        teach(number)  # its examples are let go before the next are collected
+    examples = teach(recipe.rounds - 1)
+    return tuple(learner.filters for learner in learners), examples
+
+
+def _batches(patches: np.ndarray, targets: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Disguised rows, in shuffled passes without end."""
+    backgrounds, count = np.flatnonzero(targets[:, 0] == 0), math.ceil(len(targets) / (_PARTS * _PART))
+    while True:
+        rows = np.resize(rng.permutation(len(targets)), count * _PARTS * _PART)
+        yield from draw_disguises(rows, backgrounds, patches.shape[1:3], rng).reshape(
+            count, _PARTS, _PART, -1
+        )
 
 
 class FilterLearner:
-    """Improves `start` on a view's `patches`. `targets` is (n, OUTPUTS), NaN for what a row does not teach.
+    """Improves a view's filters from `start`, a step at a time."""
 
-    The learning rate soon rises to `rate`, and falls back to nothing over the `steps`.
-    """
-
-    def __init__(
-        self,
-        start: Filters,
-        patches: np.ndarray,
-        targets: np.ndarray,
-        steps: int,
-        rate: float,
-        rng: np.random.Generator,
-    ) -> None:
-        self._patches, self._targets, self._rng = patches, targets, rng
-        done = np.arange(1, steps + 1) / (steps + 1)
-        self._rates, self._batches = iter(rate * np.minimum(done / _WARM_UP, 1 - done)), self._shuffled()
-        _, rows, columns, _ = patches.shape
+    def __init__(self, view: View, start: Filters, run: Run) -> None:
+        self.filters, self._run = start, run
+        rows, columns = view.rows, view.columns
         widths = [len(layer.biases) for layer in start]
-        self._work = aligned(4 * (rows + 2) * (columns + 2) * max(widths), np.float32).reshape(4, -1)
+        self._work_shape = 4, (rows + 2) * (columns + 2) * max(widths)
 
         head = np.zeros((OUTPUTS, rows * columns // SHRINK**2 * widths[1])), np.zeros(OUTPUTS)
-        parts = [*as_reals(start[0]), *as_reals(start[1]), *head]
-        ends = np.cumsum([0] + [part.size for part in parts])
-        # The values, their gradient, and Adam's two running means, each in one piece.
-        self._state = [aligned(ends[-1], np.float32) for _ in range(4)]
-        self._state[0][:] = np.concatenate(parts, axis=None)
-        self._values, self._gradient = (
-            Parameters(
-                *(whole[a:b].reshape(part.shape) for (a, b), part in zip(pairwise(ends), parts, strict=True))
-            )
-            for whole in self._state[:2]
-        )
+        arrays = [*as_reals(start[0]), *as_reals(start[1]), *head]
 
-    @property
-    def filters(self) -> Filters:
-        return as_layer(*self._values[0:2]), as_layer(*self._values[2:4])
+        def zeros() -> Parameters:
+            return Parameters(*(aligned(array.size, np.float32).reshape(array.shape) for array in arrays))
 
-    def advance(self, steps: int) -> None:
-        patches = scratch("filter batch", (_BATCH, *self._patches.shape[1:]), np.uint8)
-        for _ in range(steps):
-            targets = fill_batch(self._patches, self._targets, *next(self._batches), patches)
-            chances = self._rng.random(_BATCH)
-            add_gradient(self.filters, self._values, self._gradient, patches, targets, chances, self._work)
-            _adam(next(self._rates), *self._state)
+        self._values, self._means, self._squares, *self._gradients = (zeros() for _ in range(3 + _PARTS))
+        for values, array in zip(self._values, arrays, strict=True):
+            values[:] = array
 
-    def _shuffled(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Batches of rows, and the ghost of each: a background, or the row itself."""
-        rng, count, backgrounds = self._rng, len(self._targets), np.flatnonzero(self._targets[:, 0] == 0)
-        while True:
-            rows = np.resize(rng.permutation(count), (math.ceil(count / _BATCH), _BATCH))
-            ghosts = np.where(rng.random(rows.shape) < _HAUNTED, rng.choice(backgrounds, rows.shape), rows)
-            yield from zip(rows, ghosts, strict=True)
+    def step(self, rate: float, patches: np.ndarray, targets: np.ndarray, batch: np.ndarray) -> None:
+        """`targets` is (n, OUTPUTS), NaN for what a row does not teach."""
+        chances, threads = self._run.rng.random((_PARTS, _PART)), self._run.threads
 
+        def find_gradient(part: int) -> None:
+            seen = scratch("filter batch", (_PART, *patches.shape[1:]), np.uint8)
+            work, gradient = scratch("filter work", self._work_shape, np.float32), self._gradients[part]
+            wanted = fill_batch(patches, targets, batch[part], seen)
+            for slopes in gradient:
+                slopes.fill(0)
+            add_gradient(self.filters, self._values, gradient, seen, wanted, chances[part], work)
 
-@kernel
-def _adam(
-    rate: float, values: np.ndarray, gradient: np.ndarray, mean: np.ndarray, square: np.ndarray
-) -> None:
-    """One step of Adam with weight decay (Loshchilov and Hutter 2019), which uses the gradient up."""
-    real = np.float32
-    for i in range(index(len(values))):
-        # Without the nudge, an idle filter's means would sink to subnormal numbers, which are slow.
-        slope = gradient[i] + real(1e-15)
-        mean[i] += real(0.1) * (slope - mean[i])
-        square[i] += real(0.01) * (slope * slope - square[i])
-        values[i] -= real(rate) * (mean[i] / (np.sqrt(square[i]) + real(1e-6)) + real(_DECAY) * values[i])
-        gradient[i] = 0
+        map_on_threads(find_gradient, range(_PARTS), threads)
+        map_on_threads(partial(self._descend, rate), range(len(self._values)), threads)
+        self.filters = as_layer(*self._values[0:2]), as_layer(*self._values[2:4])
+
+    def _descend(self, rate: float, number: int) -> None:
+        """Step the parameters' array of this `number`."""
+        gradient = reduce(np.add, (part[number] for part in self._gradients))
+        arrays = self._values[number], gradient, self._means[number]
+        if gradient.ndim == 4:
+            muon(rate, _FILTER_DECAY, *(array.reshape(len(array), -1) for array in arrays))
+        else:
+            adam(rate, _HEAD_DECAY, *(array.reshape(-1) for array in (*arrays, self._squares[number])))

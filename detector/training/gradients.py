@@ -6,7 +6,6 @@ import numpy as np
 
 from detector.features.filters import (
     CELL_ONE,
-    CHANNELS,
     PEAK_ONE,
     SHRINK,
     Activity,
@@ -24,7 +23,6 @@ MOVE_WEIGHT = 0.1  # of a move's loss, against the label's
 HEAD_SCALE = 0.25  # of the head's inputs, so that one learning rate suits all
 _SMALL_ERROR = 0.25
 _LANES = 16
-_MIRRORED = np.array([0, 5, 4, 3, 2, 1, *range(6, CHANNELS)], index)  # orientations change places
 
 
 class Parameters(NamedTuple):
@@ -36,27 +34,6 @@ class Parameters(NamedTuple):
     second_biases: np.ndarray
     head_weights: np.ndarray  # (OUTPUTS, the second layer's peaks)
     head_biases: np.ndarray
-
-
-@kernel
-def fill_batch(
-    patches: np.ndarray, targets: np.ndarray, rows: np.ndarray, ghosts: np.ndarray, out: np.ndarray
-) -> np.ndarray:
-    """Three parts of each row's patch and one of its ghost's; every second is mirrored. Returns targets."""
-    _, height, width, _ = patches.shape
-    mixed, targets = np.empty((height, width, CHANNELS), np.uint8), targets[rows]
-    for k in range(len(rows)):
-        patch, ghost = patches[rows[k]].reshape(-1), patches[ghosts[k]].reshape(-1)
-        cells = (mixed if k % 2 else out[k]).reshape(-1)
-        for i in range(index(len(cells))):
-            cells[i] = np.uint16(index(3) * patch[i] + ghost[i]) >> np.uint16(2)
-        if k % 2:
-            targets[k, 1] = -targets[k, 1]
-            for y in range(index(height)):
-                for x in range(index(width)):
-                    for channel in range(CHANNELS):
-                        out[index(k), y, index(width - 1) - x, channel] = mixed[y, x, _MIRRORED[channel]]
-    return targets
 
 
 @kernel

@@ -20,14 +20,15 @@ def _check_limits(recipe: object) -> None:
 @dataclass(frozen=True)
 class ScanRecipe:
     trees: tuple[int, ...] = (32, 128, 256, 1024)  # after each round of mining
-    images: int = 2000  # searched in each round
-    positives: int = 9000  # added in each round, roughly
-    negatives: int = 24_000  # added in each round, at most
+    images: int = 5000  # searched in each round
+    positives: int = 32_000  # added in each round, roughly
+    negatives: int = 90_000  # added in each round, at most
     negative_iou: float = 0.45
     learning_rate: float = 0.45
     n_tests: int = 2048
     scales_per_octave: int = 3
-    keep: float = 0.965  # share of held-back people that the cascade lets through
+    keep: float = 0.95  # the least share of held-back people that the cascade lets through
+    false_boxes: float = 160  # a megapixel; more people are let through while there are fewer
 
     def __post_init__(self) -> None:
         _check_limits(self)
@@ -38,11 +39,12 @@ class StageRecipe:
     name: str
     views: tuple[View, ...]
     widths: tuple[int, int]  # filters in each layer of a view
-    epochs: int  # passes over the rows, to learn the filters
+    rounds: int  # of collecting new rows, to learn the filters
+    epochs: int  # passes over each round's rows
     max_iou: float
     carry: float
     keep: float
-    images: int  # searched, at most
+    images: int  # searched in each round, at most
     per_image: int  # negatives, at most
     rows: int
     trees: int
@@ -50,7 +52,8 @@ class StageRecipe:
     mover_rows: int
     mover_trees: int
     mover_learning_rate: float
-    filter_rate: float = 5e-3
+    false_boxes: float = 0
+    filter_rate: float = 0.025
     depth: int = 4
     mover_depth: int = 5
     n_tests: int = 128
@@ -68,26 +71,29 @@ class StageRecipe:
 PRUNE = StageRecipe(
     "prune",
     (View(20, 8, 74),),
-    widths=(32, 64),
+    widths=(64, 32),
+    rounds=3,
     epochs=6,
-    max_iou=0.6,
+    max_iou=0.66,
     carry=0.5,
-    keep=0.993,
-    images=9000,
+    keep=0.98,
+    false_boxes=21,
+    images=14_000,
     per_image=24,
-    rows=150_000,
+    rows=250_000,
     trees=512,
     learning_rate=0.2,
-    mover_rows=40_000,
+    mover_rows=80_000,
     mover_trees=64,
     mover_learning_rate=0.25,
 )
 DECIDE = StageRecipe(
     "decide",
     (View(24, 12, 76), View(20, 16, 220, centre=0.15), View(24, 12, 140, centre=0.75)),
-    widths=(32, 64),
-    epochs=10,
-    max_iou=0.7,
+    widths=(64, 64),
+    rounds=3,
+    epochs=6,
+    max_iou=0.85,
     carry=0.25,
     keep=0.998,
     images=30_000,
@@ -95,7 +101,7 @@ DECIDE = StageRecipe(
     rows=320_000,
     trees=2048,
     learning_rate=0.09,
-    mover_rows=40_000,
+    mover_rows=80_000,
     mover_trees=128,
     mover_learning_rate=0.2,
 )
@@ -105,6 +111,7 @@ ADAPT = replace(
     carry=0.2,
     keep=1,
     filter_rate=2e-3,
+    rounds=1,
     epochs=4,
     images=1500,
     per_image=16,
@@ -118,7 +125,13 @@ class Recipe:
     scan: ScanRecipe = ScanRecipe()
     # The other learners try every feature, or grow deep trees, so they get less of everything.
     other_learners_scan: ScanRecipe = ScanRecipe(
-        (25, 50, 200), images=400, positives=4000, negatives=10_000, scales_per_octave=4
+        (25, 50, 200),
+        images=400,
+        positives=4000,
+        negatives=10_000,
+        scales_per_octave=4,
+        keep=0.965,
+        false_boxes=0,
     )
     stages: tuple[StageRecipe, ...] = (PRUNE, DECIDE)
     adapting: StageRecipe = ADAPT

@@ -1,6 +1,7 @@
 """Training a refining stage on what the stages before it propose."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -35,9 +36,9 @@ class StageTrainer:
 
     def train(self) -> Stage:
         run, recipe = self.run, self.recipe
-        examples = collect(run, recipe, self.earlier)
         starts = self.start or [random_filters(recipe.widths, run.rng) for _ in recipe.views]
-        patches = Patches(recipe.views, learn_filters(run, recipe, starts, examples))
+        filters, examples = learn_filters(run, recipe, starts, partial(collect, run, recipe, self.earlier))
+        patches = Patches(recipe.views, filters)
 
         labels, moves = examples.targets[:, 0], examples.targets[:, 1:]
         rows = np.flatnonzero(~np.isnan(labels))

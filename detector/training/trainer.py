@@ -10,6 +10,7 @@ from detector.errors import InputError
 from detector.features import FEATURES
 from detector.features.filters import Filters
 from detector.kernels import thread_count
+from detector.training.allowance import within_allowance
 from detector.training.calibration import calibrated
 from detector.training.recipe import OWN_LEARNER, Recipe, StageRecipe
 from detector.training.run import Run
@@ -46,6 +47,7 @@ def train(
         "recipe": {"scan": asdict(scan)},
     }
     model = Model(ScanTrainer(run, scan, FEATURES[features](), learner).train(), notes=notes)
+    model = within_allowance(model, run, scan.false_boxes, "scan")
     for stage in recipe.stages if stages and _suits_stages(data) else ():
         model = _extended(model, run, stage)
     return calibrated(model, run)
@@ -98,9 +100,8 @@ def _suits_stages(data: Data) -> bool:
 def _extended(model: Model, run: Run, recipe: StageRecipe, start: tuple[Filters, ...] = ()) -> Model:
     settings = {key: value for key, value in vars(recipe).items() if key not in ("name", "views")}
     notes = model.notes | {"recipe": model.notes["recipe"] | {recipe.name: settings}}
-    return replace(
-        model, stages=(*model.stages, StageTrainer(run, recipe, model, start).train()), notes=notes
-    )
+    stages = *model.stages, StageTrainer(run, recipe, model, start).train()
+    return within_allowance(replace(model, stages=stages, notes=notes), run, recipe.false_boxes, recipe.name)
 
 
 def _loosened(model: Model, run: Run, recipe: Recipe) -> Model:

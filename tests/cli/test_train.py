@@ -79,9 +79,11 @@ def test_info_describes_the_shipped_model():
 
 def test_a_model_of_misplaced_boxes_gets_a_warning(clip_frames, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # On the grass. One patch of it can be learned, so the frame that is held back has others.
     for number, frame in enumerate(clip_frames[:10]):
         cv2.imwrite(f"{number}.png", frame[420:, :300])
-        (tmp_path / f"{number}.txt").write_text("0 0.2 0.5 0.1 0.5\n0 0.6 0.5 0.1 0.5\n")  # on the grass
+        places = (0.1, 0.3) if number < 9 else (0.7, 0.9)
+        (tmp_path / f"{number}.txt").write_text("".join(f"0 {x} 0.5 0.1 0.5\n" for x in places))
     quick = training.Recipe(adapting=replace(training.Recipe().adapting, images=8, trees=8, mover_trees=2))
     monkeypatch.setattr(training, "adapt", partial(training.adapt, recipe=quick))
     done = CliRunner().invoke(app, ["train", ".", "--from", "shipped"], catch_exceptions=False)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detector.boxes import areas, around, intersections, iou, standardised
-from detector.detection.suppression import merge, suppress
+from detector.detection.suppression import merge, pool, suppress
 
 
 @given(st.integers(0, 999), st.integers(0, 150), st.floats(0.1, 0.9), st.sampled_from([0.6, 0.85, 1.0]))
@@ -27,7 +27,7 @@ def test_a_single_window_is_kept():
 
 
 @given(st.integers(0, 999), st.integers(0, 60))
-def test_merging_follows_its_formula(seed, count):
+def test_pooling_and_merging_follow_their_formulas(seed, count):
     rng = np.random.default_rng(seed)
     boxes = around(rng.uniform(0, 80, (count, 2)), rng.uniform(70, 130, count))
     scores = -np.sort(rng.normal(-1, 2, count))
@@ -36,10 +36,15 @@ def test_merging_follows_its_formula(seed, count):
     groups = {}
     for i in range(count):
         groups.setdefault(next((j for j in groups if overlap[i, j] > 0.6), i), []).append(i)
-    expected = []
+    pooled, merged = [], []
     for i, members in groups.items():
         doubts = (10 * (overlap[i] - 0.3).clip(0) + 5 * (share[i] - 0.6).clip(0)) * (scores / 3).clip(0, 1)
-        score = np.log(np.exp(scores[members]).sum()) - doubts[[j for j in groups if j < i]].max(initial=0)
-        expected.append([score, *np.average(boxes[members], axis=0, weights=np.exp(scores[members]))])
-    new_boxes, new_scores = merge(boxes, scores)
-    assert np.allclose(np.c_[new_scores, new_boxes], np.reshape(sorted(expected, reverse=True), (-1, 5)))
+        score = np.log(np.exp(scores[members]).sum())
+        box = np.average(boxes[members], axis=0, weights=np.exp(scores[members]))
+        pooled.append([score, *box])
+        merged.append([score - doubts[[j for j in groups if j < i]].max(initial=0), *box])
+    for (new_boxes, new_scores), expected in (
+        (pool(boxes, scores, 0.6), pooled),
+        (merge(boxes, scores), merged),
+    ):
+        assert np.allclose(np.c_[new_scores, new_boxes], np.reshape(sorted(expected, reverse=True), (-1, 5)))

@@ -76,10 +76,12 @@ def quick_recipe():
         PRUNE,
         views=(View(16, 8, 52), View(8, 8, 90, 0.2), View(8, 4, 30)),
         widths=(32, 32),
+        rounds=1,
         epochs=6,
         images=150,
+        false_boxes=0,
         trees=64,
         mover_trees=48,
     )
-    scan = ScanRecipe(trees=(8, 40), images=60, negatives=1500, n_tests=512)
+    scan = ScanRecipe(trees=(8, 40), images=60, negatives=1500, n_tests=512, false_boxes=0)
     return Recipe(scan, scan, (stage,), replace(stage, name="adapt", carry=1.0))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 from hypothesis import given
@@ -5,20 +7,27 @@ from hypothesis import strategies as st
 
 from detector.features.octaves import build_octaves
 from detector.features.patches import Patches, View
-from detector.training.filters import FilterLearner, _adam, random_filters
-from detector.training.gradients import fill_batch
+from detector.training.descent import adam, muon, orthogonalised
+from detector.training.disguises import draw_disguises, fill_batch
+from detector.training.examples import Examples
+from detector.training.filters import learn_filters, random_filters
+from detector.training.recipe import PRUNE
+from detector.training.run import Run
 
 
-@given(st.integers(0, 999))
-def test_a_batch_mixes_three_parts_to_one(seed):
-    patches = np.random.default_rng(seed).integers(0, 256, (3, 4, 8, 16), np.uint8)
-    out = np.empty_like(patches)
-    targets = fill_batch(
-        patches, np.arange(15.0).reshape(3, 5), np.array([2, 0, 1]), np.array([0, 0, 1]), out
-    )
-    assert targets.tolist() == [[10, 11, 12, 13, 14], [0, -1, 2, 3, 4], [5, 6, 7, 8, 9]]
-    assert np.array_equal(out[0], (3 * patches[2].astype(int) + patches[0]) // 4)
-    assert np.array_equal(out[2], patches[1])
+@given(st.integers(0, 999), st.sampled_from([4, 8, 24]), st.sampled_from([4, 12]))
+def test_a_batch_mixes_three_parts_to_one_under_a_cover_of_background(seed, height, width):
+    rng = np.random.default_rng(seed)
+    patches = rng.integers(0, 256, (6, height, width, 16), np.uint8)
+    disguises, out = draw_disguises(np.arange(6), np.array([4, 5]), (height, width), rng), patches * 0
+    targets = fill_batch(patches, np.arange(30.0).reshape(6, 5), disguises, out)
+    assert targets[:2].tolist() == [[0, 1, 2, 3, 4], [5, -6, 7, 8, 9]]
+    for row, ghost, cover, top, left, rows, columns in disguises[::2]:
+        assert ghost in (row, 4, 5) and cover in (4, 5) and rows * columns <= 0.4 * height * width
+        expected = (3 * patches[row].astype(int) + patches[ghost]) // 4
+        hidden = np.ix_(range(top, top + rows), range(left, left + columns))
+        expected[hidden] = patches[cover][hidden]
+        assert np.array_equal(out[row], expected)
 
 
 def test_a_mirrored_patch_is_the_patch_of_the_mirrored_image(clip_frames):
@@ -26,7 +35,7 @@ def test_a_mirrored_patch_is_the_patch_of_the_mirrored_image(clip_frames):
     patch = view.cut(build_octaves(image), np.array([[240.0, 200, 272, 264]]))
     mirrored = view.cut(build_octaves(cv2.flip(image, 1)), np.array([[768 - 272.0, 200, 768 - 240, 264]]))
     out = np.empty((2, *view.shape), np.uint8)
-    fill_batch(patch, np.zeros((1, 5)), np.zeros(2, int), np.zeros(2, int), out)
+    fill_batch(patch, np.zeros((1, 5)), np.zeros((2, 7), int), out)
     assert np.abs(out[1].astype(int) - mirrored[0]).max() <= 1
 
 
@@ -34,10 +43,29 @@ def test_a_mirrored_patch_is_the_patch_of_the_mirrored_image(clip_frames):
 def test_a_step_of_adam(seed):
     state = np.random.default_rng(seed).uniform(0.1, 1, (4, 70)).astype(np.float32)
     values, gradient, mean, square = state.copy()
-    _adam(0.01, *state)
+    adam(0.01, 0.04, *state)
     mean, square = 0.9 * mean + 0.1 * gradient, 0.99 * square + 0.01 * gradient**2
     stepped = values - 0.01 * (mean / np.sqrt(square) + 0.04 * values)
-    assert np.allclose(state, [stepped, 0 * gradient, mean, square], atol=1e-6)
+    assert np.allclose(state, [stepped, gradient, mean, square], atol=1e-6)
+
+
+@given(st.integers(0, 999))
+def test_orthogonalising_keeps_directions_and_evens_out_their_sizes(seed):
+    rng = np.random.default_rng(seed)
+    left, _, right = np.linalg.svd(rng.normal(size=(8, 30)), full_matrices=False)
+    matrix = left * np.geomspace(1, 100, 8) @ right
+    sizes = left.T @ orthogonalised(matrix.astype(np.float32)) @ right.T
+    assert np.allclose(sizes, np.diag(sizes.diagonal()), atol=0.01)
+    assert np.allclose(sizes.diagonal(), 1, atol=0.35)
+
+
+def test_a_step_of_muon_follows_the_gradient_with_momentum():
+    state = np.random.default_rng(0).normal(size=(3, 8, 100)).astype(np.float32)
+    values, gradient, mean = state.copy()
+    muon(0.01, 0.5, *state)
+    mean = 0.9 * mean + gradient
+    stepped = 0.995 * values - 0.02 * orthogonalised(gradient + 0.9 * mean)
+    assert np.allclose(state, [stepped, gradient, mean], atol=1e-5)
 
 
 def test_filters_learn_a_pattern_wherever_it_lies():
@@ -49,12 +77,14 @@ def test_filters_learn_a_pattern_wherever_it_lies():
         patch[y, x, 0] = patch[y + 1 if label else (y + 4) % 8, x, 3] = 255
     targets = np.c_[labels, np.full((3000, 4), np.nan)].astype(np.float32)
     start = random_filters((32, 32), rng)
-    learner = FilterLearner(start, patches[:2000], targets[:2000], 600, 5e-3, rng)
-    learner.advance(600)
+    recipe = replace(PRUNE, views=(View(8, 8, 30),), rounds=2, epochs=30)
+    rounds = (Examples([patches[rows]], targets[rows]) for rows in (slice(1000), slice(1000, 2000)))
+    (learned,), last = learn_filters(Run(None, rng, 2, False), recipe, [start], rounds.__next__)
+    assert np.array_equal(last.patches[0], patches[1000:2000])
 
     def accuracy(filters):
-        X = Patches((View(8, 8, 30),), (filters,)).fill([patches], np.empty((128, 3000), np.uint8)).T
+        X = Patches(recipe.views, (filters,)).fill([patches], np.empty((128, 3000), np.uint8)).T
         X = np.c_[X, np.ones(3000)]
         return np.mean((X[2000:] @ np.linalg.lstsq(X[:2000], labels[:2000])[0] > 0.5) == labels[2000:])
 
-    assert accuracy(start) < 0.75 and accuracy(learner.filters) > 0.97
+    assert accuracy(start) < 0.75 and accuracy(learned) > 0.97

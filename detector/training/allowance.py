@@ -1,0 +1,51 @@
+"""Lowering a cascade's floors as far as its speed allows.
+
+Floors that keep a share of people hang on the few hardest, so two seeds can differ twofold in the boxes that
+they pass. False boxes are plentiful, and they are what takes the time.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from detector.detection.model import Model
+from detector.features.octaves import Octaves
+from detector.training.examples import stage_inputs
+from detector.training.labelling import is_background
+from detector.training.run import Run
+from detector.training.scenes import Kind, Scene, of_kind
+
+_IMAGES = 300
+_DEEPEST = 1.0  # that floors may drop
+_HALVINGS = 6
+_DISTINCT = 0.6  # IoU
+
+
+def within_allowance(model: Model, run: Run, false_boxes: float, title: str) -> Model:
+    """With the last floors lowered while fewer than `false_boxes` a megapixel pass in held-back images."""
+    scenes = run.draw(of_kind(run.data.held_back, Kind.FRAME, Kind.BACKGROUND), _IMAGES, 1)
+    if not scenes or not false_boxes:
+        return model
+    drop, quiet = 0.0, replace(run, progress=False)
+    with run.bar(f"{title}: lowering the floors", _HALVINGS, "trials") as bar:
+        for step in _DEEPEST / 2 ** np.arange(1, _HALVINGS + 1):
+            count = partial(_false_boxes_and_megapixels, _lowered(model, drop + step))
+            boxes, megapixels = np.sum(list(quiet.visit(title, scenes, count, augment=False)), axis=0)
+            drop += step if boxes < false_boxes * megapixels else 0
+            bar.update()
+    return _lowered(model, drop)
+
+
+def _lowered(model: Model, drop: float) -> Model:
+    if not model.stages:
+        return replace(model, scan=replace(model.scan, floors=model.scan.floors - np.float32(drop)))
+    *earlier, last = model.stages
+    return replace(model, stages=(*earlier, replace(last, floors=last.floors - np.float32(drop))))
+
+
+def _false_boxes_and_megapixels(
+    model: Model, scene: Scene, octaves: Octaves, rng: np.random.Generator
+) -> tuple[int, float]:
+    boxes, _ = stage_inputs(model, octaves, _DISTINCT)
+    return is_background(boxes, scene, 0.5).sum(), octaves.layout[0, 1:].prod() / 1e6
