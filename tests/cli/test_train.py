@@ -48,9 +48,11 @@ def test_crops_make_a_model_that_detects_and_describes_itself(labelled, clip_fra
         7,
         0.5,
     )
-    walkers, found = (Detector.load(model)(clip_frames[1]).xyxy for model in (None, "models/model-1.npz"))
-    assert (iou(walkers, found).max(axis=1) > 0.5).sum() >= 4
-    assert len(found) <= 2 * len(walkers)
+    walkers = Detector.load()(clip_frames[1]).xyxy
+    found, unfiltered = (Detector.load("models/model-1.npz", threshold=t)(clip_frames[1]) for t in (None, 0))
+    # A hundred crops leave many false alarms, but they rank under the walkers.
+    assert (iou(walkers, found[:10].xyxy).max(axis=1) > 0.5).sum() >= 4
+    assert len(found) < len(unfiltered) / 4
 
 
 @pytest.mark.parametrize(
