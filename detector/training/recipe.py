@@ -62,6 +62,8 @@ class StageRecipe:
 
     def __post_init__(self) -> None:
         _check_limits(self)
+        if min(self.rounds, self.epochs) < 1:
+            raise InputError("a stage's rounds and epochs must be at least 1")
         if not 1 <= len(self.views) <= MAX_VIEWS:
             raise InputError(f"a stage takes from 1 to {MAX_VIEWS} views")
         if len(self.widths) != 2 or not all(width in WIDTHS for width in self.widths):

@@ -14,6 +14,7 @@ from detector.boxes import clipped, iou
 from detector.detection.model_file import SHIPPED
 from detector.evaluation.matching import log_average_miss_rate, match
 from detector.io.labels import read_labels
+from detector.training import Recipe
 
 WALKER = np.array([[511.0, 211, 543, 297]])  # model-labelled
 PAIR = np.array([[561.0, 129, 583, 193], [586, 133, 609, 197]])
@@ -69,13 +70,21 @@ def test_grass_and_road_hold_nobody(detect, clip_frames):
     assert not len(detect(clip_frames[0][320:, :400]))
 
 
+def test_it_was_made_with_the_default_recipe(detect):
+    recipe, noted = Recipe(), detect.model.notes["recipe"]
+    for name, part in [("scan", recipe.scan), *((stage.name, stage) for stage in recipe.stages)]:
+        settings = {key: value for key, value in vars(part).items() if key not in ("name", "views")}
+        assert noted[name] == json.loads(json.dumps(settings))
+    assert [stage.patches.views for stage in detect.model.stages] == [stage.views for stage in recipe.stages]
+
+
 def test_it_is_small():
     assert SHIPPED.stat().st_size < 5e6
 
 
 @pytest.mark.parametrize(
     ("name", "min_height", "ignore_below", "most"),
-    [("inria-test", 100, 0, 0.08), ("iitd-test", 50, 50, 0.27)],
+    [("inria-test", 100, 0, 0.07), ("iitd-test", 50, 50, 0.27)],
 )
 def test_miss_rates_on_the_public_sets(public_data, tmp_path, name, min_height, ignore_below, most):
     labels = public_data / "frames" / name / "annotations.json"

@@ -43,6 +43,8 @@ def test_pooling_and_merging_follow_their_formulas(seed, count):
         box = np.average(boxes[members], axis=0, weights=np.exp(scores[members]))
         pooled.append([score, *box])
         merged.append([score - doubts[[j for j in groups if j < i]].max(initial=0), *box])
+    order = rng.permutation(count)
+    boxes, scores = boxes[order], scores[order]
     for (new_boxes, new_scores), expected in (
         (pool(boxes, scores, 0.6), pooled),
         (merge(boxes, scores), merged),

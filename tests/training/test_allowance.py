@@ -3,6 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from detector import Detector
+from detector.boxes import iou, standardised
 from detector.features.octaves import build_octaves
 from detector.training import Data, load_model
 from detector.training.allowance import within_allowance
@@ -13,17 +15,21 @@ from detector.training.scenes import Kind, Scene
 
 @pytest.mark.parametrize("n_stages", [0, 1])
 def test_floors_drop_until_the_allowance_of_false_boxes_is_used(clip_frames, n_stages):
-    frames, model = clip_frames[:4], load_model()
+    model = load_model()
     model = replace(model, stages=model.stages[:n_stages])
-    run = Run(
-        Data([], [Scene(Kind.BACKGROUND, frame) for frame in frames], []), np.random.default_rng(0), 2, False
-    )
+    scenes = [Scene(Kind.FRAME, frame, Detector.load()(frame).xyxy) for frame in clip_frames]
 
-    def boxes_a_megapixel(model):
-        return (
-            np.mean([len(stage_inputs(model, build_octaves(frame), 0.6)[0]) for frame in frames]) / 0.442368
-        )
+    def false_boxes_a_megapixel(model):
+        count = 0
+        for scene in scenes:
+            boxes, _ = stage_inputs(model, build_octaves(scene.source), 0.6)
+            count += (iou(standardised(boxes), standardised(scene.people)).max(axis=1) < 0.5).sum()
+        return count / (clip_frames[..., 0].size / 1e6)
 
-    before = boxes_a_megapixel(model)
-    assert 1.1 * before < boxes_a_megapixel(within_allowance(model, run, 1.2 * before, "")) < 1.2 * before
-    assert boxes_a_megapixel(within_allowance(model, run, before / 2, "")) == before
+    def after(allowance, scenes=scenes, threads=2):
+        run = Run(Data([], scenes, []), np.random.default_rng(0), threads, False)
+        return false_boxes_a_megapixel(within_allowance(model, run, allowance, ""))
+
+    before = false_boxes_a_megapixel(model)
+    assert 1.1 * before < after(1.2 * before) == after(1.2 * before, threads=1) < 1.2 * before
+    assert after(before / 2) == after(2 * before, scenes[:2]) == before

@@ -30,6 +30,11 @@ def test_a_batch_mixes_three_parts_to_one_under_a_cover_of_background(seed, heig
         assert np.array_equal(out[row], expected)
 
 
+def test_half_of_the_rows_get_a_ghost_and_three_in_five_a_cover():
+    disguises = draw_disguises(np.zeros(5000, int), np.array([1]), (24, 12), np.random.default_rng(0))
+    assert np.allclose((disguises[:, [1, 5]] > 0).mean(axis=0), (0.5, 0.6), atol=0.03)
+
+
 def test_a_mirrored_patch_is_the_patch_of_the_mirrored_image(clip_frames):
     view, image = View(16, 8, 64), clip_frames[0]
     patch = view.cut(build_octaves(image), np.array([[240.0, 200, 272, 264]]))

@@ -88,7 +88,9 @@ def test_adapting_tunes_a_copy_of_the_last_stages_filters(model, figures, quick_
     assert 0.5 < np.corrcoef(before, tuned)[0, 1] < 0.9999
 
 
-@pytest.mark.parametrize("change", [{"widths": (48, 64)}, {"widths": (32, 288)}, {"carry": 5}, {"views": ()}])
+@pytest.mark.parametrize(
+    "change", [{"widths": (48, 64)}, {"widths": (32, 288)}, {"carry": 5}, {"views": ()}, {"rounds": 0}]
+)
 def test_a_recipe_that_no_model_file_could_hold_is_refused(quick_recipe, change):
     with pytest.raises(InputError, match=next(iter(change))):
         replace(quick_recipe.stages[0], **change)
