@@ -16,7 +16,8 @@ from detector.training.labelling import is_background
 from detector.training.run import Run
 from detector.training.scenes import Kind, Scene, of_kind
 
-_IMAGES = range(20, 301)  # fewer say too little about other scenes
+_ENOUGH_IMAGES = 20  # fewer say too little about other scenes
+_MAX_IMAGES = 300
 _DEEPEST = 1.0  # that floors may drop
 _HALVINGS = 6
 _DISTINCT = 0.6  # IoU
@@ -24,8 +25,8 @@ _DISTINCT = 0.6  # IoU
 
 def within_allowance(model: Model, run: Run, false_boxes: float, title: str) -> Model:
     """Lowers the last floors, by up to 1, while held-back images give under `false_boxes` a megapixel."""
-    scenes = run.draw(of_kind(run.data.held_back, Kind.FRAME, Kind.BACKGROUND), _IMAGES[-1], 1)
-    if len(scenes) not in _IMAGES or not false_boxes:
+    scenes = run.draw(of_kind(run.data.held_back, Kind.FRAME, Kind.BACKGROUND), _MAX_IMAGES, 1)
+    if len(scenes) < _ENOUGH_IMAGES or not false_boxes:
         return model
     drop, quiet = 0.0, replace(run, progress=False)
     with run.bar(f"{title}: lowering the floors", _HALVINGS, "trials") as bar:

@@ -5,6 +5,7 @@ import numpy as np
 from detector.kernels import index, kernel
 
 _MOMENTUM = 0.9
+_NUDGE = 1e-15  # without it, an idle filter's means would sink to subnormal numbers, which are slow
 # Five rounds of this odd polynomial take all but the smallest singular values near to 1.
 _POLYNOMIAL = 3.4445, -4.775, 2.0315
 
@@ -16,8 +17,7 @@ def adam(
     """Adam with weight decay (Loshchilov and Hutter 2019), on vectors."""
     real = np.float32
     for i in range(index(len(values))):
-        # Without the nudge, an idle filter's means would sink to subnormal numbers, which are slow.
-        slope = gradient[i] + real(1e-15)
+        slope = gradient[i] + real(_NUDGE)
         mean[i] += real(1 - _MOMENTUM) * (slope - mean[i])
         square[i] += real(0.01) * (slope * slope - square[i])
         values[i] -= real(rate) * (mean[i] / (np.sqrt(square[i]) + real(1e-6)) + real(decay) * values[i])
@@ -26,7 +26,7 @@ def adam(
 def muon(rate: float, decay: float, values: np.ndarray, gradient: np.ndarray, mean: np.ndarray) -> None:
     """Muon (Jordan et al. 2024), on matrices: as long a step along rare directions as along common ones."""
     mean *= _MOMENTUM
-    mean += gradient + 1e-15
+    mean += gradient + _NUDGE
     values *= 1 - rate * decay
     # This scale makes the step about as long as Adam's.
     values -= rate * 0.2 * max(values.shape) ** 0.5 * orthogonalised(gradient + _MOMENTUM * mean)

@@ -30,6 +30,12 @@ def test_a_batch_mixes_three_parts_to_one_under_a_cover_of_background(seed, heig
         assert np.array_equal(out[row], expected)
 
 
+def test_targets_follow_their_rows():
+    patches, disguises = np.zeros((3, 4, 8, 16), np.uint8), np.c_[[2, 0, 1], np.zeros((3, 6), int)]
+    targets = fill_batch(patches, np.arange(15.0).reshape(3, 5), disguises, patches.copy())
+    assert targets.tolist() == [[10, 11, 12, 13, 14], [0, -1, 2, 3, 4], [5, 6, 7, 8, 9]]
+
+
 def test_half_of_the_rows_get_a_ghost_and_three_in_five_a_cover():
     disguises = draw_disguises(np.zeros(5000, int), np.array([1]), (24, 12), np.random.default_rng(0))
     assert np.allclose((disguises[:, [1, 5]] > 0).mean(axis=0), (0.5, 0.6), atol=0.03)
