@@ -4,7 +4,7 @@ They are LLVM's own, which it fits to whatever the processor has.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from llvmlite import binding, ir
@@ -20,6 +20,8 @@ _BITS = 512 if "+avx512bw" in _FEATURES else 256 if "+avx2" in _FEATURES else 12
 
 # Four vectors of this many int32 fill at most half the registers: Arm has 32, and x86 at least 16.
 LANES = 16 if _ARM else _BITS // 16
+# The most bytes among which one instruction picks.
+PICKABLE = 64 if "+avx512vbmi" in _FEATURES else 16
 
 _X86_MULTIPLY_ADDS = {
     128: ("x86.ssse3.pmadd.ub.sw.128", "x86.sse2.pmadd.wd"),
@@ -51,7 +53,8 @@ def address(context: Any, builder: Any, kind: Any, array: Any, first: Any, count
     return builder.bitcast(pointer, ir.VectorType(pointer.type.pointee, count).as_pointer())
 
 
-def _shuffled(builder: Any, vector: Any, lanes: Sequence[int], next_vector: Any = None) -> Any:
+def shuffled(builder: Any, vector: Any, lanes: Sequence[int], next_vector: Any = None) -> Any:
+    """For intrinsics: the given lanes of one vector, or of two end to end."""
     mask = ir.VectorType(ir.IntType(32), len(lanes))(list(lanes))
     return builder.shuffle_vector(vector, next_vector or vector, mask)
 
@@ -59,10 +62,30 @@ def _shuffled(builder: Any, vector: Any, lanes: Sequence[int], next_vector: Any 
 def repeated(builder: Any, value: Any, count: int) -> Any:
     """For intrinsics: a vector with `value` in every lane."""
     one = builder.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, ir.IntType(32)(0))
-    return _shuffled(builder, one, [0] * count)
+    return shuffled(builder, one, [0] * count)
 
 
-def _operation(result: Any, operands: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
+def picked(builder: Any, vector: Any, picks: Any) -> Any:
+    """For intrinsics: as `shuffled`, for PICKABLE bytes and lanes that are not known until it runs."""
+    if PICKABLE == 64:
+        return _call(builder, "x86.avx512.permvar.qi.512", vector.type, vector, picks)
+    if _ARM or "+ssse3" in _FEATURES:
+        name = "aarch64.neon.tbl1.v16i8" if _ARM else "x86.ssse3.pshuf.b.128"
+        return _call(builder, name, vector.type, vector, picks)
+    result = vector.type(ir.Undefined)
+    for lane in map(ir.IntType(32), range(PICKABLE)):
+        byte = builder.extract_element(vector, builder.extract_element(picks, lane))
+        result = builder.insert_element(result, byte, lane)
+    return result
+
+
+def _call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
+    kind = ir.FunctionType(result, [operand.type for operand in operands])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), operands)
+
+
+def operation(result: Any, operands: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
+    """What an intrinsic returns, from its types and `emit(context, builder, *operands)`."""
     return result(*operands), lambda context, builder, signature, values: emit(context, builder, *values)
 
 
@@ -75,7 +98,7 @@ def load(_: Any, array: Any, first: Any, count: Any) -> Any:
 
     if array.layout != "C":
         return None
-    return _operation(Vector(array.dtype, count.literal_value), (array, types.int64, count), emit)
+    return operation(Vector(array.dtype, count.literal_value), (array, types.int64, count), emit)
 
 
 @intrinsic
@@ -89,11 +112,11 @@ def load_across(_: Any, array: Any, first: Any, step: Any) -> Any:
             words = builder.insert_element(words, builder.bitcast(four, ir.IntType(32)), ir.IntType(32)(row))
             place = builder.add(place, apart)
         lanes = [4 * row + column for column in range(4) for row in range(16)]
-        return _shuffled(builder, builder.bitcast(words, ir.VectorType(ir.IntType(8), 64)), lanes)
+        return shuffled(builder, builder.bitcast(words, ir.VectorType(ir.IntType(8), 64)), lanes)
 
     if array.layout != "C" or array.dtype != types.uint8:
         return None
-    return _operation(Vector(types.uint8, 64), (array, types.int64, types.int64), emit)
+    return operation(Vector(types.uint8, 64), (array, types.int64, types.int64), emit)
 
 
 @intrinsic
@@ -103,7 +126,7 @@ def store(_: Any, array: Any, first: Any, vector: Any) -> Any:
 
     if array.layout != "C" or array.dtype != vector.dtype:
         return None
-    return _operation(types.void, (array, types.int64, vector), emit)
+    return operation(types.void, (array, types.int64, vector), emit)
 
 
 @intrinsic
@@ -113,7 +136,7 @@ def tagged(_: Any, vector: Any, tag: Any) -> Any:
     def emit(context: Any, builder: Any, values: Any, addend: Any) -> Any:
         return builder.add(builder.shl(values, values.type(2)), repeated(builder, addend, vector.count))
 
-    return _operation(vector, (vector, vector.dtype), emit)
+    return operation(vector, (vector, vector.dtype), emit)
 
 
 @intrinsic
@@ -122,7 +145,7 @@ def maximum(_: Any, first: Any, second: Any) -> Any:
         compare = builder.icmp_signed if first.dtype.signed else builder.icmp_unsigned
         return builder.select(compare(">", a, b), a, b)
 
-    return _operation(first, (first, first), emit)
+    return operation(first, (first, first), emit)
 
 
 @intrinsic
@@ -132,7 +155,7 @@ def add_scaled(_: Any, sums: Any, vector: Any, factor: Any) -> Any:
     def emit(context: Any, builder: Any, old: Any, values: Any, scale: Any) -> Any:
         return builder.fadd(old, builder.fmul(values, repeated(builder, scale, sums.count)))
 
-    return _operation(sums, (sums, sums, sums.dtype), emit)
+    return operation(sums, (sums, sums, sums.dtype), emit)
 
 
 @intrinsic
@@ -148,29 +171,26 @@ def add_products(_: Any, sums: Any, fours: Any, four: Any) -> Any:
         parts = [
             _add_products(
                 builder,
-                _shuffled(builder, old, range(i, i + step)),
-                *(_shuffled(builder, operand, range(4 * i, 4 * (i + step))) for operand in (small, signed)),
+                shuffled(builder, old, range(i, i + step)),
+                *(shuffled(builder, operand, range(4 * i, 4 * (i + step))) for operand in (small, signed)),
             )
             for i in range(0, sums.count, step)
         ]
         while len(parts) > 1:
             lanes = range(2 * parts[0].type.count)
-            parts = [_shuffled(builder, a, lanes, b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+            parts = [shuffled(builder, a, lanes, b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
         return parts[0]
 
-    return _operation(sums, (sums, fours, four), emit)
+    return operation(sums, (sums, fours, four), emit)
 
 
 def _add_products(builder: Any, sums: Any, small: Any, signed: Any) -> Any:
     """For one register. LLVM does not find these instructions unaided. Every way gives the same sums."""
     ints, shorts = sums.type, ir.VectorType(ir.IntType(16), _BITS // 16)
-
-    def call(name: str, result: Any, *operands: Any) -> Any:
-        kind = ir.FunctionType(result, [operand.type for operand in operands])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), operands)
+    call = partial(_call, builder)
 
     def evens_and_odds(vector: Any, wider: Any) -> list[Any]:
-        halves = (_shuffled(builder, vector, range(first, vector.type.count, 2)) for first in (0, 1))
+        halves = (shuffled(builder, vector, range(first, vector.type.count, 2)) for first in (0, 1))
         return [builder.sext(half, wider) for half in halves]
 
     if _ARM and _has_sdot():

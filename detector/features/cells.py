@@ -8,7 +8,8 @@ neighbours lie at fixed distances, and every step is one long loop that the comp
 import numpy as np
 
 from detector.features.lanes import add, multiply, subtract
-from detector.features.octaves import BLUE, GREY, RED, Corner, Octaves, resample, resample_rows
+from detector.features.octaves import BLUE, GREY, RED, Octaves
+from detector.features.resampling import Corner, resample
 from detector.kernels import index, inline, kernel, scratch
 
 CELL = 4
@@ -32,18 +33,6 @@ def _place(y: int, x: int, stride: int) -> int:
     return index(
         ((y + 1) % CELL * CELL + (x + 1) % CELL) * PLANE + (y + 1) // CELL * stride + (x + 1) // CELL
     )
-
-
-@kernel
-def _fill_sheet(octaves: Octaves, corner: Corner, rows: int, columns: int, sheet: np.ndarray) -> None:
-    """Resample the grey rectangle into `sheet`, (16 × PLANE,) uint8."""
-    row_places, column_places = np.empty(CELL * rows + 2, index), np.empty(CELL * columns + 2, index)
-    for y in range(len(row_places)):
-        row_places[y] = _place(y - 1, -1, columns + 1)
-    for x in range(len(column_places)):
-        column_places[x] = _place(-1, x - 1, columns + 1)
-    bordered = corner[0] - corner[2], corner[1] - corner[2], corner[2]
-    resample(octaves.pixels[GREY], octaves.layout, bordered, sheet, row_places, column_places)
 
 
 @inline
@@ -142,11 +131,15 @@ def workspace() -> np.ndarray:
 def fill_channels(
     octaves: Octaves, corner: Corner, rows: int, columns: int, work: np.ndarray, out: np.ndarray
 ) -> None:
-    """Fill the first CHANNELS of `out`, (channels, sheet size). Red and blue have one sample a cell."""
+    """Fill the first CHANNELS of `out`, (channels, sheet size), and spoil the next.
+
+    Red and blue have one sample a cell.
+    """
     sheet, sums = work[: 16 * PLANE], work[16 * PLANE : 30 * PLANE].view(np.uint16)
     floats = work[30 * PLANE :].view(np.float32).reshape(2, PLANE)
-    _fill_sheet(octaves, corner, rows, columns, sheet)
+    (left, top, scale), stride = corner, columns + 1
+    bordered, size = (left - scale, top - scale, scale), (CELL * rows + 2, CELL * columns + 2)
+    resample(octaves, (GREY, GREY + 1), bordered, size, sheet, (PLANE, stride), True)
     _gradient_channels(sheet, rows, columns, sums, floats, out)
-    coarse = corner[0], corner[1], corner[2] * CELL
-    for plane in range(RED, BLUE + 1):
-        resample_rows(octaves, plane, coarse, out[MEAN + plane], rows, columns + 1)
+    coarse, steps = (left, top, scale * CELL), (out.shape[1], stride)
+    resample(octaves, (RED, BLUE + 1), coarse, (rows, stride), out[MEAN + RED :], steps, False)

@@ -40,7 +40,7 @@ class Channels(WindowFeatures):
 
 def buffers() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """This thread's `work`, `values` and `offsets` for `fill_maps`."""
-    size = (_SHAPE[0] + 1) * cells.MAX_CELLS  # a spare channel, for reads past the last window
+    size = (_SHAPE[0] + 1) * cells.MAX_CELLS  # a spare channel, for reads and writes past the last
     offsets = scratch("channel offsets", (math.prod(_SHAPE),), index)
     return cells.workspace(), scratch("channels", (size,), np.uint8), offsets
 
@@ -61,7 +61,7 @@ def fill_maps(
     rows, columns = rows + window_rows + 1, columns + window_columns + 1
     wider = corner[0] - cells.CELL * corner[2], corner[1] - cells.CELL * corner[2], corner[2]
     size, stride = cells.sheet_size(rows, columns), columns + 1
-    out = values[: n_channels * size].reshape(n_channels, size)
+    out = values[: (n_channels + 1) * size].reshape(-1, size)
     cells.fill_channels(octaves, wider, rows, columns, work, out)
     for feature in range(index(len(offsets))):
         channel, cell = divmod(np.int64(feature), window_rows * window_columns)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from detector.errors import InputError
-from detector.features.octaves import GREY, Octaves, build_octaves, resample_rows
+from detector.features.octaves import GREY, Octaves, build_octaves
+from detector.features.resampling import resampled
 from detector.features.window import CROP_SHAPE, Maps, WindowFeatures, as_bgr_crops
 from detector.kernels import RUN, index, kernel, scratch
 
@@ -40,9 +41,8 @@ class Hog(WindowFeatures):
             (rows - 1) * self.step + CROP_SHAPE[0] + 2,
             (columns - 1) * self.step + CROP_SHAPE[1] + 2,
         )
-        grey = scratch("hog grey", (height, width), np.uint8)
         left, top, scale = corner
-        resample_rows(octaves, GREY, (left - scale, top - scale, scale), grey.reshape(-1), height, width)
+        grey = resampled(octaves, GREY, (left - scale, top - scale, scale), height, width)
         offsets = np.arange(self.n_features, dtype=index) * index(rows * columns)
         return Maps(self._describe(grey, rows, columns), offsets, columns)
 

@@ -7,16 +7,15 @@ from scipy.ndimage import uniform_filter
 
 from detector.boxes import around
 from detector.features import Channels
-from detector.features.octaves import BLUE, GREY, RED, build_octaves, resample_rows
+from detector.features.octaves import BLUE, GREY, RED, build_octaves
 from detector.features.patches import View
+from detector.features.resampling import resampled
 
 DIRECTIONS = np.array([(8, 0), (7, 4), (4, 7), (0, 8), (-4, 7), (-7, 4)])
 
 
 def rectangle(octaves, plane, left, top, scale, rows, columns):
-    out = np.empty((rows, columns), np.uint8)
-    resample_rows(octaves, plane, (left, top, scale), out.reshape(-1), rows, columns)
-    return out.astype(float)
+    return resampled(octaves, plane, (left, top, scale), rows, columns).astype(float)
 
 
 def root(squares):

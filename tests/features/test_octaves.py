@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import map_coordinates
 
-from detector.features.octaves import BLUE, GREY, RED, build_octaves, resample_rows
+from detector.features.octaves import BLUE, GREY, RED, build_octaves
+from detector.features.resampling import resampled
 
 sizes = st.tuples(st.integers(1, 90), st.integers(1, 90))
 
@@ -48,11 +49,10 @@ def test_threads_give_the_same_octaves(size):
 @given(sizes, sizes, st.floats(-60, 120), st.floats(-60, 120), st.floats(0.2, 40))
 def test_resampling_is_bilinear_with_replicated_edges(size, shape, left, top, scale):
     octaves = build_octaves(noise(size))
-    out = np.zeros(shape, np.uint8)
-    resample_rows(octaves, GREY, (left, top, scale), out.reshape(-1), *shape)
+    out = resampled(octaves, GREY, (left, top, scale), *shape)
 
     number = np.clip(int(np.log2(scale) + 1e-6), 0, len(octaves.layout) - 1)
-    y, x = (np.indices(shape) + 0.5) * scale
+    y, x = (np.indices(shape) + 0.5) * min(scale, 2.0 ** (number + 1))  # no step outruns the last octave
     places = np.array([top + y, left + x]) / 2**number - 0.5
     expected = map_coordinates(octave(octaves, GREY, number).astype(float), places, order=1, mode="nearest")
     assert np.abs(out - expected).max() <= 2  # two roundings, and weights in 256ths
