@@ -39,6 +39,11 @@ def standardised(boxes: np.ndarray) -> np.ndarray:
     return around(centres(boxes), heights(boxes))
 
 
+def mirrored(boxes: np.ndarray, width: float) -> np.ndarray:
+    """Where they are once an image of this width is flipped from left to right."""
+    return boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)
+
+
 def clipped(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
     return np.minimum(np.maximum(boxes, 0), (width, height, width, height))
 

@@ -17,6 +17,7 @@ from numba.extending import intrinsic, models, register_model
 _TRIPLE, _CPU, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
 _X86, _ARM = _TRIPLE.startswith("x86_64"), _TRIPLE.startswith(("aarch64", "arm64"))
 _BITS = 512 if "+avx512bw" in _FEATURES else 256 if "+avx2" in _FEATURES else 128  # of a register
+_HAS_SSSE3 = _BITS > 128 or "+ssse3" in _FEATURES
 
 # Four vectors of this many int32 fill at most half the registers: Arm has 32, and x86 at least 16.
 LANES = 16 if _ARM else _BITS // 16
@@ -69,7 +70,7 @@ def picked(builder: Any, vector: Any, picks: Any) -> Any:
     """For intrinsics: as `shuffled`, for PICKABLE bytes and lanes that are not known until it runs."""
     if PICKABLE == 64:
         return _call(builder, "x86.avx512.permvar.qi.512", vector.type, vector, picks)
-    if _ARM or "+ssse3" in _FEATURES:
+    if _ARM or _HAS_SSSE3:
         name = "aarch64.neon.tbl1.v16i8" if _ARM else "x86.ssse3.pshuf.b.128"
         return _call(builder, name, vector.type, vector, picks)
     result = vector.type(ir.Undefined)
@@ -201,7 +202,7 @@ def _add_products(builder: Any, sums: Any, small: Any, signed: Any) -> Any:
 
     # Otherwise in two steps: the products are added in twos, and then those are.
     of_bytes, of_shorts = _X86_MULTIPLY_ADDS[_BITS]
-    if _BITS > 128 or "+ssse3" in _FEATURES:
+    if _HAS_SSSE3:
         twos = call(of_bytes, shorts, small, signed)
     else:
         twos = builder.add(*map(builder.mul, evens_and_odds(small, shorts), evens_and_odds(signed, shorts)))

@@ -25,8 +25,12 @@ def tiled(tile: np.ndarray, width: int, height: int) -> np.ndarray:
     return np.ascontiguousarray(np.tile(tile, repeats)[:height, :width])
 
 
-def milliseconds(detect: Detector, image: np.ndarray) -> float:
-    return 1000 * np.median(timeit.repeat(partial(detect, image), number=1, repeat=11))
+def milliseconds(image: np.ndarray, *detectors: Detector) -> np.ndarray:
+    """Each one's median. They take turns, so that a change in the machine's load hits all alike."""
+    turns = [
+        [timeit.repeat(partial(detect, image), number=1, repeat=3) for detect in detectors] for _ in range(9)
+    ]
+    return 1000 * np.median(turns, axis=(0, 2))
 
 
 def main() -> None:
@@ -46,7 +50,7 @@ def main() -> None:
     scenes |= {f"{200 * n * n} people, tiled": tiled(walker, 1920 * n, 1080 * n) for n in (1, 2)}
     print_row("scene", "found", "ms", "ms a megapixel", "two threads, as a share", "new memory")
     for name, image in scenes.items():
-        found, alone, shared = len(one(image)), milliseconds(one, image), milliseconds(two, image)
+        found, (alone, shared) = len(one(image)), milliseconds(image, one, two)
         tracemalloc.start()
         one(image)
         peak = tracemalloc.get_traced_memory()[1]

@@ -67,8 +67,9 @@ def print_confidence(model: Model, matches: dict[str, list[Matches]]) -> None:
 def plot(model: Model, sets: dict[str, JudgedSet], peer: Peer, out: Path) -> None:
     """Miss rate against false alarms and against speed: OpenCV, and the model cut after each stage."""
     figures = {name: Figure((9, 3.6), layout="constrained") for name in ("curves", "speed")}
-    names = ["scan alone", *(f"to stage {n}" for n in range(1, len(model.stages))), "whole model"]
-    cuts = {name: replace(model, stages=model.stages[:n]) for n, name in enumerate(names)}
+    names = ["scan alone", *(f"to stage {n + 1}" for n in range(len(model.stages)))]
+    cuts = {name: replace(model, stages=model.stages[:n], judge=None) for n, name in enumerate(names)}
+    cuts["whole model"] = model
     timed = [image.path for image in sets["iitd-test"].images[::4]]
     rates = np.logspace(-2, 0, 200)
     panels = zip(*(figure.subplots(1, 2) for figure in figures.values()), strict=True)

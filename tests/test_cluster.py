@@ -20,7 +20,7 @@ from detector import Detector, InputError, training
 from detector.cluster import connected
 from detector.detection.runs import RunOptions, run
 from detector.parallel import in_order
-from detector.training.recipe import PRUNE, Recipe, ScanRecipe
+from detector.training.recipe import PRUNE, JudgeRecipe, Recipe, ScanRecipe
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 COMMAND = [sys.executable, "-m", "detector"]
@@ -127,7 +127,7 @@ def test_mining_outlives_a_worker(cluster, footage):
     run(Detector.load(), "in", RunOptions(out=Path("labels"), draw=False))
     data = training.gather([Path("in")], labels=Path("labels/detections.csv"))
     stage = replace(PRUNE, images=40, epochs=1, trees=16, mover_trees=8)
-    recipe = Recipe(ScanRecipe(trees=(8, 16), images=60), stages=(stage,))
+    recipe = Recipe(ScanRecipe(trees=(8, 16), images=60), stages=(stage,), judge=JudgeRecipe(images=60))
     here = training.train(data, recipe=recipe)
     there = with_a_death(cluster, lambda: training.train(data, recipe=recipe))
     assert all(map(np.array_equal, here.scan.trees, there.scan.trees))

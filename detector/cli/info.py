@@ -33,6 +33,8 @@ def print_summary(model: "Model") -> None:
     print(f"scan: {len(scan.trees.roots)} trees on {type(scan.features).__name__.lower()} features")
     for number, stage in enumerate(model.stages, 1):
         print(f"stage {number}: {len(stage.scorer.roots)} trees score, {len(stage.mover.roots)} move")
+    if model.judge is not None:
+        print(f"judge: {len(model.judge.roots)} trees")
     print(f"default threshold: {model.threshold:.3f}")
     for name in ("learner", "seed", "data", "held back"):
         if (note := model.notes.get(name)) is not None:

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from detector.boxes import clipped, heights, widths
+from detector.detection.merging import merge
 from detector.detection.scan import Scan
 from detector.detection.stage import Stage
-from detector.detection.suppression import merge, suppress
+from detector.detection.suppression import suppress
 from detector.features.octaves import Octaves
+from detector.trees.flat import Trees
 
 _WINDOW_IOU, _WINDOW_SHARE = 0.4, 0.65
 _LOGIT_KNEE = 6.0
@@ -20,6 +22,7 @@ _LOGIT_KNEE = 6.0
 class Model:
     scan: Scan
     stages: tuple[Stage, ...] = ()
+    judge: Trees | None = None  # adds to the score of each box after the stages, from those around it
     slope: float = 1.0  # with the intercept, turns a score into the log-odds of a person
     intercept: float = 0.0
     threshold: float = 0.5  # the least confidence reported by default
@@ -40,7 +43,7 @@ class Model:
         """One box within the image for each person, and its score, best first."""
         boxes, scores = self.propose(octaves, min_height, max_height, threads)
         if self.stages:
-            boxes, scores = merge(boxes, scores)
+            boxes, scores = merge(boxes, scores, self.judge)
         else:  # a bare scan's windows lie all around a person, and its scores may be any learner's
             kept = suppress(boxes, scores, _WINDOW_IOU, _WINDOW_SHARE)
             boxes, scores = boxes[kept], scores[kept]

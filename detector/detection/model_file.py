@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from detector.detection.merging import N_CIRCUMSTANCES
 from detector.detection.model import Model
 from detector.detection.scan import Scan
 from detector.detection.stage import MOVE_UNITS, Stage
@@ -46,6 +47,8 @@ def save_model(model: Model, path: Path) -> None:
         parts |= {f"{name}.scorer": stage.scorer, f"{name}.mover": stage.mover}
         for view, (first, second) in enumerate(stage.patches.filters):
             parts |= {f"{name}.view{view}.first": first, f"{name}.view{view}.second": second}
+    if model.judge is not None:
+        parts["judge"] = model.judge
     for name, part in parts.items():
         arrays |= {f"{name}.{field}": array for field, array in part._asdict().items()}
     with written_atomically(path) as file:
@@ -68,6 +71,7 @@ def describe(model: Model) -> dict[str, Any]:
             }
             for stage in model.stages
         ],
+        "judge": model.judge is not None,
         "slope": model.slope,
         "intercept": model.intercept,
         "threshold": model.threshold,
@@ -119,6 +123,7 @@ def _model(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
     return Model(
         _scan(settings["scan"], arrays),
         tuple(_stage(stage, arrays, f"stage{number}") for number, stage in enumerate(settings["stages"])),
+        _trees(arrays, "judge", N_CIRCUMSTANCES, outputs=1) if settings.get("judge") else None,
         _number(settings, "slope", 1 / _LARGEST, _LARGEST),
         _number(settings, "intercept", -_LARGEST, _LARGEST),
         _number(settings, "threshold", 0, 1),

@@ -16,7 +16,7 @@ from detector.trees.cascade import Cascade, buffers, prepare, survivors
 from detector.trees.flat import Trees
 
 SHALLOW = 2  # the depth up to which leading trees are run on whole stretches of windows
-_PARTS_A_THREAD = 16
+_PARTS_A_THREAD = 8
 _ZEROS = np.zeros(MAX_CELLS, np.float32)  # first scores; no kind of features has more windows in a tile
 
 

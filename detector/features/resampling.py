@@ -54,7 +54,7 @@ def _store_quarters(_: Any, array: Any, first: Any, apart: Any, group: Any) -> A
 
 
 @inline
-def _position(start: float, scale: float, i: int, size: int) -> np.int32:
+def _position(start: float, scale: float, i: Any, size: int) -> Any:
     """Where output pixel i falls among the source's pixel centres, in 256ths. Edges are replicated."""
     return np.int32(min(max(start + (np.int32(i) + 0.5) * scale - 0.5, 0.0), size - 1.0) * 256 + 0.5)
 
@@ -88,7 +88,7 @@ def resample(
         start = starts[group] = _position(left, scale, x, width) >> 8
         for lane in range(index(_GROUP)):
             position = _position(left, scale, x + _LANE_COLUMNS[index(dealt), lane], width)
-            pick = np.int32((position >> 8) - start)
+            pick: Any = np.int32((position >> 8) - start)
             across[group, 0, lane] = pick + (min(pick + 1, PICKABLE - 1) << 8)
             across[group, 1, lane] = position & 255
 

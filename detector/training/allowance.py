@@ -25,10 +25,10 @@ _DISTINCT = 0.6  # IoU
 
 def within_allowance(model: Model, run: Run, false_boxes: float, title: str) -> Model:
     """Lowers the last floors, by up to 1, while held-back images give under `false_boxes` a megapixel."""
-    scenes = run.draw(of_kind(run.data.held_back, Kind.FRAME, Kind.BACKGROUND), _MAX_IMAGES, 1)
+    scenes = of_kind(run.data.held_back, Kind.FRAME, Kind.BACKGROUND)
     if len(scenes) < _ENOUGH_IMAGES or not false_boxes:
         return model
-    drop, quiet = 0.0, replace(run, progress=False)
+    scenes, drop, quiet = run.draw(scenes, _MAX_IMAGES, 1), 0.0, replace(run, progress=False)
     with run.bar(f"{title}: lowering the floors", _HALVINGS, "trials") as bar:
         for step in _DEEPEST / 2 ** np.arange(1, _HALVINGS + 1):
             count = partial(_false_boxes_and_megapixels, _lowered(model, drop + step))

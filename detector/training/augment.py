@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from detector.boxes import areas, around, centres, clipped, heights, widths
+from detector.boxes import areas, around, centres, clipped, heights, mirrored, widths
 from detector.training.scenes import Kind, Scene, is_learnable
 
 _MAX_PIXELS = 1_000_000  # of one copy, so that time does not grow with the camera's resolution
@@ -25,7 +25,7 @@ def augmented(scene: Scene, rng: np.random.Generator, same_camera: bool = False)
             image, boxes = _trimmed(image, boxes, rng)
     height, width = image.shape[:2]
     if rng.random() < 0.5:
-        image, boxes = cv2.flip(image, 1), boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)
+        image, boxes = cv2.flip(image, 1), mirrored(boxes, width)
     usable = np.arange(len(boxes)) < len(scene.people)
     usable &= is_learnable(boxes)
     usable &= areas(clipped(boxes, width, height)) >= _MIN_VISIBLE * areas(boxes)

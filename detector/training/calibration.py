@@ -17,6 +17,7 @@ from detector.trees import flat
 
 _FALSE_ALARMS_PER_BACKGROUND = 0.1
 _DOUBTED_CROPS = 0.05
+_FLAT_F1 = 0.005
 _ENOUGH_IMAGES = 100  # fewer are joined by augmented copies
 _MAX_IMAGES = 2000
 _UNLABELLED = 0.01  # share of people taken to have no label, or a misplaced one
@@ -29,17 +30,17 @@ def calibrated(model: Model, run: Run) -> Model:
     hits = np.concatenate([[], *(matches.scores[matches.outcomes == HIT] for matches in searched)])
     false_alarms = np.concatenate([[], *(scores for _, scores in found)])
     if len(hits):
-        model = _with_confidence(model, hits, false_alarms)
+        model = with_confidence(model, hits, false_alarms)
         totals = curve(searched)
-        best = 1 + int(totals.f1[1:].argmax())
-        # Half way to the next score, which gives the same F1 with room to spare.
-        threshold = model.confidence(totals.thresholds[best : best + 2].mean())
-        figures = {"log-average miss rate": log_average_miss_rate(searched), "F1": totals.f1[best]}
+        # The top of the curve is flat and its summit a matter of luck, so take the middle of that top.
+        top = 1 + np.flatnonzero(totals.f1[1:] >= totals.f1.max() - _FLAT_F1)
+        threshold = model.confidence(totals.thresholds[[top[0], min(top[-1] + 1, len(totals.f1) - 1)]].mean())
+        figures = {"log-average miss rate": log_average_miss_rate(searched), "F1": totals.f1.max()}
         figures = {name: round(float(figure), 3) for name, figure in figures.items()}
         return replace(model, threshold=float(threshold), notes=model.notes | {"held back": figures})
 
     people, others = _crop_scores(model, run)
-    model = _with_confidence(model, people, false_alarms if len(false_alarms) else others)
+    model = with_confidence(model, people, false_alarms if len(false_alarms) else others)
     if not searched:
         # A scan meets far more background than crops show, so even odds ask for a score as good as people's.
         least = float(np.quantile(people, _DOUBTED_CROPS))
@@ -86,7 +87,7 @@ def _crop_scores(model: Model, run: Run) -> tuple[np.ndarray, np.ndarray]:
     return scores[is_person], scores[~is_person]
 
 
-def _with_confidence(model: Model, right: np.ndarray, wrong: np.ndarray) -> Model:
+def with_confidence(model: Model, right: np.ndarray, wrong: np.ndarray) -> Model:
     """Platt's scaling (1999). Its targets stop short of 0 and 1, which keeps a clean split's slope finite."""
     scores = np.r_[right, wrong]
     if not len(right) or not len(wrong) or not scores.std():

@@ -28,7 +28,7 @@ class ScanRecipe:
     n_tests: int = 2048
     scales_per_octave: int = 3
     keep: float = 0.95  # the least share of held-back people that the cascade lets through
-    false_boxes: float = 160  # a megapixel; more people are let through while there are fewer
+    false_boxes: float = 170  # a megapixel; more people are let through while there are fewer
 
     def __post_init__(self) -> None:
         _check_limits(self)
@@ -93,9 +93,9 @@ DECIDE = StageRecipe(
     "decide",
     (View(24, 12, 76), View(20, 16, 220, centre=0.15), View(24, 12, 140, centre=0.75)),
     widths=(64, 64),
-    rounds=3,
-    epochs=6,
-    max_iou=0.85,
+    rounds=4,
+    epochs=7,
+    max_iou=0.92,
     carry=0.25,
     keep=0.998,
     images=30_000,
@@ -123,6 +123,18 @@ ADAPT = replace(
 
 
 @dataclass(frozen=True)
+class JudgeRecipe:
+    images: int = 12_000  # searched, at most
+    trees: int = 256
+    depth: int = 4
+    learning_rate: float = 0.15
+
+    def __post_init__(self) -> None:
+        if min(self.images, self.trees) < 1:
+            raise InputError("a judge's images and trees must be at least 1")
+
+
+@dataclass(frozen=True)
 class Recipe:
     scan: ScanRecipe = ScanRecipe()
     # The other learners try every feature, or grow deep trees, so they get less of everything.
@@ -136,6 +148,7 @@ class Recipe:
         false_boxes=0,
     )
     stages: tuple[StageRecipe, ...] = (PRUNE, DECIDE)
+    judge: JudgeRecipe = JudgeRecipe()
     adapting: StageRecipe = ADAPT
     # Shares of a new camera's people that the scan, and each earlier stage, must let through.
     adapting_keeps: tuple[float, float] = (0.99, 0.998)

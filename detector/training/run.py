@@ -12,6 +12,7 @@ from tqdm import tqdm
 from detector.features.octaves import Octaves, build_octaves
 from detector.parallel import in_order
 from detector.training.augment import augmented
+from detector.training.pasting import Pasting
 from detector.training.scenes import Data, Scene
 
 Result = TypeVar("Result")
@@ -24,10 +25,11 @@ class Run:
     threads: int
     progress: bool
     same_camera: bool = False  # the model is for the camera that took these scenes
+    pasting: Pasting | None = None  # adds people to each augmented scene
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A trainer's methods go to a cluster's workers with their run, but scenes travel one by one."""
-        return Run, (Data([], [], []), self.rng, self.threads, False, self.same_camera)
+        return Run, (Data([], [], []), self.rng, self.threads, False, self.same_camera, self.pasting)
 
     def bar(self, title: str, total: int, unit: str) -> Any:
         return tqdm(desc=title, total=total, unit=f" {unit}", disable=not self.progress)
@@ -59,7 +61,7 @@ class Run:
                 scene = replace(scene, source=base / scene.source)
             rng = np.random.default_rng([seed, number])
             if augment:
-                scene = augmented(scene, rng, self.same_camera)
+                scene = augmented(self.pasting(scene, rng) if self.pasting else scene, rng, self.same_camera)
             return work(scene, build_octaves(scene.read()), rng)
 
         with (

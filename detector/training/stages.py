@@ -14,6 +14,7 @@ from detector.features.octaves import Octaves
 from detector.features.patches import Patches
 from detector.kernels import map_on_threads
 from detector.training.cascade import best_traces, set_floors
+from detector.training.disguises import draw_disguises, fill_batch
 from detector.training.examples import Examples, collect, stage_inputs
 from detector.training.filters import learn_filters, random_filters
 from detector.training.labelling import nearest_people
@@ -40,27 +41,38 @@ class StageTrainer:
         filters, examples = learn_filters(run, recipe, starts, partial(collect, run, recipe, self.earlier))
         patches = Patches(recipe.views, filters)
 
-        labels, moves = examples.targets[:, 0], examples.targets[:, 1:]
-        rows = np.flatnonzero(~np.isnan(labels))
-        scorer = self._fit_scorer(self._features(patches, examples, rows), labels[rows] > 0, patches.families)
-        rows = np.flatnonzero(~np.isnan(moves[:, 0]))[: recipe.mover_rows]
-        mover = self._fit_mover(self._features(patches, examples, rows), moves[rows], patches.families)
+        rows = np.flatnonzero(~np.isnan(examples.targets[:, 0]))
+        scorer = self._fit_scorer(*self._disguised(patches, examples, rows), patches.families)
+        rows = np.flatnonzero(~np.isnan(examples.targets[:, 1]))[: recipe.mover_rows]
+        mover = self._fit_mover(*self._disguised(patches, examples, rows), patches.families)
 
         stage = Stage(patches, scorer, np.empty(0), mover, recipe.carry, recipe.max_iou)
         return replace(stage, floors=stage_floors(stage, self.earlier, run, recipe.keep, recipe.name))
 
-    def _features(self, patches: Patches, examples: Examples, rows: np.ndarray) -> np.ndarray:
-        """Stored by column, as the grower reads them."""
+    def _disguised(
+        self, patches: Patches, examples: Examples, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows' features, stored by column as the grower reads them, and their targets.
+
+        The filters know these rows. In new disguises, they err on them more as they will on strangers.
+        """
         columns = np.empty((patches.n_features, len(rows)), np.uint8)
+        backgrounds = np.flatnonzero(examples.targets[:, 0] == 0)
+        disguises = [
+            draw_disguises(rows, backgrounds, view.shape[:2], self.run.rng) for view in patches.views
+        ]
 
-        def fill(first: int) -> None:
-            some = rows[first : first + _ROWS_A_JOB]
-            patches.fill((of_view[some] for of_view in examples.patches), columns, first)
+        def fill(first: int) -> np.ndarray:
+            batches = [of_view[first : first + _ROWS_A_JOB] for of_view in disguises]
+            seen = [np.empty((len(batches[0]), *view.shape), np.uint8) for view in patches.views]
+            for of_view, batch, out in zip(examples.patches, batches, seen, strict=True):
+                targets = fill_batch(of_view, examples.targets, batch, out)  # the same for every view
+            patches.fill(seen, columns, first)
+            return targets
 
-        map_on_threads(fill, range(0, len(rows), _ROWS_A_JOB), self.run.threads)
-        return columns.T
+        return columns.T, np.vstack(map_on_threads(fill, range(0, len(rows), _ROWS_A_JOB), self.run.threads))
 
-    def _fit_scorer(self, X: np.ndarray, is_person: np.ndarray, families: np.ndarray) -> flat.Trees:
+    def _fit_scorer(self, X: np.ndarray, targets: np.ndarray, families: np.ndarray) -> flat.Trees:
         run, recipe = self.run, self.recipe
         with run.bar(f"{recipe.name}: learning to score", recipe.trees, "trees") as bar:
             learner = RealAdaBoostClassifier(
@@ -75,14 +87,14 @@ class StageTrainer:
                 random_state=run.seed(),
                 on_progress=bar.update,
             )
-            return learner.fit(X, is_person).trees_
+            return learner.fit(X, targets[:, 0] > 0).trees_
 
-    def _fit_mover(self, X: np.ndarray, moves: np.ndarray, families: np.ndarray) -> flat.Trees:
+    def _fit_mover(self, X: np.ndarray, targets: np.ndarray, families: np.ndarray) -> flat.Trees:
         run, recipe = self.run, self.recipe
         with run.bar(f"{recipe.name}: learning to move", recipe.mover_trees, "trees") as bar:
             return boost_regression(
                 X,
-                moves,
+                targets[:, 1:],
                 Search(recipe.mover_depth, recipe.n_tests, _ROWS_A_TREE, families),
                 n_trees=recipe.mover_trees,
                 learning_rate=recipe.mover_learning_rate,

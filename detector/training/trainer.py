@@ -12,6 +12,8 @@ from detector.features.filters import Filters
 from detector.kernels import thread_count
 from detector.training.allowance import within_allowance
 from detector.training.calibration import calibrated
+from detector.training.judge import with_judge
+from detector.training.pasting import prepare_pasting
 from detector.training.recipe import OWN_LEARNER, Recipe, StageRecipe
 from detector.training.run import Run
 from detector.training.scan import LEARNER_NAMES, ScanTrainer, scan_floors
@@ -50,7 +52,7 @@ def train(
     model = within_allowance(model, run, scan.false_boxes, "scan")
     for stage in recipe.stages if stages and _suits_stages(data) else ():
         model = _extended(model, run, stage)
-    return calibrated(model, run)
+    return calibrated(_judged(model, run, recipe), run)
 
 
 def adapt(
@@ -73,13 +75,14 @@ def adapt(
         )
     run, recipe = replace(_start(data, seed, threads, progress), same_camera=True), recipe or Recipe()
     notes = {"adapted from": model.notes, "seed": seed, "data": data.summary(), "recipe": {}}
-    loosened = _loosened(replace(model, notes=notes), run, recipe)
-    if not model.stages:
-        return calibrated(_extended(loosened, run, recipe.adapting), run)
-    last = model.stages[-1].patches
-    widths = len(last.filters[0][0].biases), len(last.filters[0][1].biases)
-    alike = replace(recipe.adapting, views=last.views, widths=widths)
-    return calibrated(_extended(loosened, run, alike, last.filters), run)
+    loosened = _loosened(replace(model, judge=None, notes=notes), run, recipe)
+    stage, start = recipe.adapting, tuple[Filters, ...]()
+    if model.stages:
+        last = model.stages[-1].patches
+        widths = len(last.filters[0][0].biases), len(last.filters[0][1].biases)
+        stage, start = replace(stage, views=last.views, widths=widths), last.filters
+    crowded = replace(run, pasting=prepare_pasting(of_kind(data.fitted, Kind.FRAME)))
+    return calibrated(_judged(_extended(loosened, crowded, stage, start), crowded, recipe), run)
 
 
 def check_choices(learner: str, features: str) -> None:
@@ -102,6 +105,13 @@ def _extended(model: Model, run: Run, recipe: StageRecipe, start: tuple[Filters,
     notes = model.notes | {"recipe": model.notes["recipe"] | {recipe.name: settings}}
     stages = *model.stages, StageTrainer(run, recipe, model, start).train()
     return within_allowance(replace(model, stages=stages, notes=notes), run, recipe.false_boxes, recipe.name)
+
+
+def _judged(model: Model, run: Run, recipe: Recipe) -> Model:
+    if not model.stages:
+        return model
+    notes = model.notes | {"recipe": model.notes["recipe"] | {"judge": asdict(recipe.judge)}}
+    return with_judge(replace(model, notes=notes), run, recipe.judge)
 
 
 def _loosened(model: Model, run: Run, recipe: Recipe) -> Model:

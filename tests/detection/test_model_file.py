@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from detector import Detector, InputError
+from detector.detection.merging import N_CIRCUMSTANCES
 from detector.detection.model import Model
 from detector.detection.model_file import describe, load_model, save_model
 from detector.detection.scan import Scan
@@ -28,7 +29,8 @@ def model(random_trees):
     samples = rng.integers(0, 256, (9, patches.n_features))
     scorer, mover = random_trees(rng, samples, [3, 3]), random_trees(rng, samples, [2], outputs=4)
     stage = Stage(patches, scorer, np.float32([-np.inf, -9]), mover, 0.5, 0.6)
-    return Model(scan, (stage,), 2.0, -1.0, 0.25, {"seed": 3})
+    judge = random_trees(rng, rng.integers(0, 256, (9, N_CIRCUMSTANCES)), [2, 3])
+    return Model(scan, (stage,), judge, 2.0, -1.0, 0.25, {"seed": 3})
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +79,7 @@ def test_a_saved_model_is_the_same_model(model, saved, image):
         ("scan.floors", 0, np.nan),
         ("stage0.scorer.value", 2, np.inf),
         ("stage0.mover.feature", 0, 10**6),
+        ("judge.feature", 0, N_CIRCUMSTANCES),
     ],
 )
 def test_a_bad_index_or_value_is_refused(saved, name, place, value):

@@ -72,7 +72,8 @@ def test_grass_and_road_hold_nobody(detect, clip_frames):
 
 def test_it_was_made_with_the_default_recipe(detect):
     recipe, noted = Recipe(), detect.model.notes["recipe"]
-    for name, part in [("scan", recipe.scan), *((stage.name, stage) for stage in recipe.stages)]:
+    parts = {"scan": recipe.scan, "judge": recipe.judge} | {stage.name: stage for stage in recipe.stages}
+    for name, part in parts.items():
         settings = {key: value for key, value in vars(part).items() if key not in ("name", "views")}
         assert noted[name] == json.loads(json.dumps(settings))
     assert [stage.patches.views for stage in detect.model.stages] == [stage.views for stage in recipe.stages]
@@ -84,7 +85,7 @@ def test_it_is_small():
 
 @pytest.mark.parametrize(
     ("name", "min_height", "ignore_below", "most"),
-    [("inria-test", 100, 0, 0.07), ("iitd-test", 50, 50, 0.27)],
+    [("inria-test", 100, 0, 0.065), ("iitd-test", 50, 50, 0.27)],
 )
 def test_miss_rates_on_the_public_sets(public_data, tmp_path, name, min_height, ignore_below, most):
     labels = public_data / "frames" / name / "annotations.json"

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detector.boxes import areas, around, intersections, iou, standardised
-from detector.detection.suppression import merge, pool, suppress
+from detector.detection.suppression import pool, suppress
 
 
 @given(st.integers(0, 999), st.integers(0, 150), st.floats(0.1, 0.9), st.sampled_from([0.6, 0.85, 1.0]))
@@ -26,27 +26,17 @@ def test_a_single_window_is_kept():
     assert suppress(np.array([[0, 0, 20, 50.0]]), np.array([-3.0]), 0.5, 0.8).tolist() == [0]
 
 
-@given(st.integers(0, 999), st.integers(0, 60))
-def test_pooling_and_merging_follow_their_formulas(seed, count):
+@given(st.integers(0, 999), st.integers(0, 90), st.sampled_from([0.2, 0.45, 0.5, 0.6, 0.9]))
+def test_pooling_follows_its_formula(seed, count, max_iou):
     rng = np.random.default_rng(seed)
-    boxes = around(rng.uniform(0, 80, (count, 2)), rng.uniform(70, 130, count))
-    scores = -np.sort(rng.normal(-1, 2, count))
-    overlap = iou(boxes, boxes)
-    share = intersections(boxes, boxes) / np.minimum.outer(areas(boxes), areas(boxes))
-    groups = {}
+    boxes = around(rng.uniform(0, 150, (count, 2)), rng.uniform(60, 160, count))
+    scores, overlap, groups = -np.sort(rng.normal(-1, 2, count)), iou(boxes, boxes), {}
     for i in range(count):
-        groups.setdefault(next((j for j in groups if overlap[i, j] > 0.6), i), []).append(i)
-    pooled, merged = [], []
-    for i, members in groups.items():
-        doubts = (10 * (overlap[i] - 0.3).clip(0) + 5 * (share[i] - 0.6).clip(0)) * (scores / 3).clip(0, 1)
-        score = np.log(np.exp(scores[members]).sum())
-        box = np.average(boxes[members], axis=0, weights=np.exp(scores[members]))
-        pooled.append([score, *box])
-        merged.append([score - doubts[[j for j in groups if j < i]].max(initial=0), *box])
+        groups.setdefault(next((j for j in groups if overlap[i, j] > max_iou), i), []).append(i)
+    expected = [
+        [np.log(np.exp(scores[group]).sum()), *np.average(boxes[group], 0, np.exp(scores[group]))]
+        for group in groups.values()
+    ]
     order = rng.permutation(count)
-    boxes, scores = boxes[order], scores[order]
-    for (new_boxes, new_scores), expected in (
-        (pool(boxes, scores, 0.6), pooled),
-        (merge(boxes, scores), merged),
-    ):
-        assert np.allclose(np.c_[new_scores, new_boxes], np.reshape(sorted(expected, reverse=True), (-1, 5)))
+    new_boxes, new_scores = pool(boxes[order], scores[order], max_iou)
+    assert np.allclose(np.c_[new_scores, new_boxes], np.reshape(sorted(expected, reverse=True), (-1, 5)))

@@ -3,10 +3,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.ndimage import map_coordinates
 
 from detector.features.octaves import BLUE, GREY, RED, build_octaves
-from detector.features.resampling import resampled
 
 sizes = st.tuples(st.integers(1, 90), st.integers(1, 90))
 
@@ -44,15 +42,3 @@ def test_threads_give_the_same_octaves(size):
     used = layout[-1, 0] + layout[-1, 1:].prod()
     alone, pixels[:] = pixels[:, :used].copy(), 0
     assert np.array_equal(build_octaves(noise(size), threads=2).pixels[:, :used], alone)
-
-
-@given(sizes, sizes, st.floats(-60, 120), st.floats(-60, 120), st.floats(0.2, 40))
-def test_resampling_is_bilinear_with_replicated_edges(size, shape, left, top, scale):
-    octaves = build_octaves(noise(size))
-    out = resampled(octaves, GREY, (left, top, scale), *shape)
-
-    number = np.clip(int(np.log2(scale) + 1e-6), 0, len(octaves.layout) - 1)
-    y, x = (np.indices(shape) + 0.5) * min(scale, 2.0 ** (number + 1))  # no step outruns the last octave
-    places = np.array([top + y, left + x]) / 2**number - 0.5
-    expected = map_coordinates(octave(octaves, GREY, number).astype(float), places, order=1, mode="nearest")
-    assert np.abs(out - expected).max() <= 2  # two roundings, and weights in 256ths

@@ -9,7 +9,7 @@ import pytest
 
 from detector.features.patches import View
 from detector.training import Recipe
-from detector.training.recipe import PRUNE, ScanRecipe
+from detector.training.recipe import PRUNE, JudgeRecipe, ScanRecipe
 
 
 def clutter(rng, height, width):
@@ -84,4 +84,6 @@ def quick_recipe():
         mover_trees=48,
     )
     scan = ScanRecipe(trees=(8, 40), images=60, negatives=1500, n_tests=512, false_boxes=0)
-    return Recipe(scan, scan, (stage,), replace(stage, name="adapt", carry=1.0))
+    return Recipe(
+        scan, scan, (stage,), JudgeRecipe(images=60, trees=8), replace(stage, name="adapt", carry=1.0)
+    )

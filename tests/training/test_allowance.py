@@ -16,7 +16,7 @@ from detector.training.scenes import Kind, Scene
 @pytest.mark.parametrize("n_stages", [0, 1])
 def test_floors_drop_until_the_allowance_of_false_boxes_is_used(clip_frames, n_stages):
     model = load_model()
-    model = replace(model, stages=model.stages[:n_stages])
+    model = replace(model, stages=model.stages[:n_stages], judge=None)
     scenes = [Scene(Kind.FRAME, frame, Detector.load()(frame).xyxy) for frame in clip_frames]
 
     def false_boxes_a_megapixel(model):

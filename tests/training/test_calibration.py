@@ -4,14 +4,14 @@ from scipy.special import expit
 
 from detector.detection.model import Model
 from detector.evaluation.matching import match
-from detector.training.calibration import _may_be_someone, _with_confidence
+from detector.training.calibration import _may_be_someone, with_confidence
 
 
 def test_people_without_a_label_do_not_flatten_the_confidence():
     rng = np.random.default_rng(0)
     scores = rng.uniform(-5, 12, 20_000)
     is_labelled = (rng.random(20_000) < expit(1.5 * scores - 1)) & (rng.random(20_000) > 0.01)
-    model = _with_confidence(Model(None), scores[is_labelled], scores[~is_labelled])
+    model = with_confidence(Model(None), scores[is_labelled], scores[~is_labelled])
     assert (model.slope, model.intercept) == pytest.approx((1.5, -1), abs=0.1)
 
 

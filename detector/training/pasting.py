@@ -1,0 +1,154 @@
+"""More people for a fixed camera's frames: those it has seen, cut out and stood in other places.
+
+A few dozen frames show few people behind a post, or behind each other. Pasted ones are there often.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from detector.boxes import around, centres, heights, intersections, iou, mirrored, standardised, widths
+from detector.training.scenes import Scene, is_learnable
+
+_MAX_FRAMES, _MAX_BYTES = 40, 400_000_000  # of which the empty scene is the median
+_LEAST_FRAMES, _LEAST_FIGURES = 8, 10
+_DIFFERENT = 28  # levels, in any colour
+_RESTLESS = 0.05  # share of a frame that may differ from the empty scene where nobody is
+_PASTED = 8  # tries for each frame
+_STRAY = (0.5, 0.12)  # from where someone stood: standard deviations across and down, in heights
+_BEHIND_FIXTURES = 0.7  # share of pasted people
+_MOST_OVERLAP = 0.5  # IoU
+
+
+class Figure(NamedTuple):
+    pixels: np.ndarray
+    mask: np.ndarray  # float32, from 0 to 1
+    box: np.ndarray  # (1, 4), in those pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Pasting:
+    empty: np.ndarray  # the scene with nobody in it
+    fixtures: np.ndarray  # where something stands out from the ground around it
+    figures: list[Figure]
+    places: np.ndarray  # the boxes of everyone seen
+
+    def __call__(self, scene: Scene, rng: np.random.Generator) -> Scene:
+        image, people = scene.read().copy(), scene.people
+        moving = _foreground(image, scene, self.empty)
+        if moving is None:
+            return scene
+        nearness = np.zeros(moving.shape, np.float32)  # the row of the feet of whoever a pixel shows
+        for box in sorted([*people, *scene.ignored], key=lambda box: box[3]):
+            nearness[_area(box)][moving[_area(box)]] = box[3]
+        for place in rng.choice(self.places, _PASTED):
+            height = (place[3] - place[1]) * rng.lognormal(0, 0.05)
+            figure = _posed(self.figures[rng.integers(len(self.figures))], height, rng)
+            if figure is None:
+                continue
+            middle = centres(place[None]) + rng.normal(0, _STRAY) * height
+            corner = np.rint(middle - centres(figure.box))[0]
+            box, extent = figure.box + np.tile(corner, 2), np.r_[corner, corner + figure.mask.shape[::-1]]
+            area = _area(extent)
+            crowded = iou(standardised(box), standardised(people)).max(initial=0) > _MOST_OVERLAP
+            if crowded or nearness[area].shape != figure.mask.shape:
+                continue
+            mask = figure.mask * (nearness[area] < box[0, 3])
+            if rng.random() < _BEHIND_FIXTURES:
+                mask *= ~self.fixtures[area]
+            image[area] = cv2.blendLinear(figure.pixels, image[area], mask, 1 - mask)
+            nearness[area][mask > 0.5] = box[0, 3]
+            people = np.vstack([people, box])
+        return Scene(scene.kind, image, people, scene.ignored)
+
+
+def prepare_pasting(frames: Sequence[Scene]) -> Pasting | None:
+    """None unless most of the frames come from one fixed camera."""
+    shape = frames[len(frames) // 2].read().shape
+    count = min(len(frames), _MAX_FRAMES, _MAX_BYTES // int(np.prod(shape)))
+    chosen = (frames[k * len(frames) // count] for k in range(count))
+    seen = [(image, scene) for scene in chosen if (image := scene.read()).shape == shape]
+    if len(seen) < _LEAST_FRAMES:
+        return None
+    empty = _empty_scene(seen)
+    steady = [
+        (image, scene, moving)
+        for image, scene in seen
+        if (moving := _foreground(image, scene, empty)) is not None
+    ]
+    figures = [figure for frame in steady for figure in _figures(*frame)]
+    if 2 * len(steady) <= count or len(figures) < _LEAST_FIGURES:
+        return None
+    places = np.vstack([scene.people[is_learnable(scene.people)] for _, scene, _ in steady])
+    ground = cv2.medianBlur(empty, min(int(np.median(heights(places))), 255) | 1)
+    return Pasting(empty, _differs(empty, ground), figures, places)
+
+
+def _area(box: np.ndarray) -> tuple[slice, slice]:
+    left, top, right, bottom = np.rint(box).astype(int).clip(0)
+    return np.s_[top:bottom, left:right]
+
+
+def _vacant(scene: Scene, shape: tuple[int, ...]) -> np.ndarray:
+    vacant = np.ones(shape[:2], bool)
+    for box in _roomy(np.vstack([scene.people, scene.ignored])):
+        vacant[_area(box)] = False
+    return vacant
+
+
+def _roomy(boxes: np.ndarray) -> np.ndarray:
+    """With room for the limbs that a label leaves out."""
+    return around(centres(boxes), 1.08 * heights(boxes), widths(boxes) / heights(boxes) + 0.12)
+
+
+def _empty_scene(seen: list[tuple[np.ndarray, Scene]]) -> np.ndarray:
+    """Each pixel's median over the frames in which nobody stands there."""
+    stack, counts = np.stack([image for image, _ in seen], axis=-1), 0
+    for number, (image, scene) in enumerate(seen):
+        vacant = _vacant(scene, image.shape)
+        stack[~vacant, :, number], counts = 255, counts + vacant
+    stack.sort()
+    return np.take_along_axis(stack, (np.asarray(counts) // 2)[..., None, None], -1)[..., 0]
+
+
+def _differs(image: np.ndarray, other: np.ndarray) -> np.ndarray:
+    alike = cv2.inRange(cv2.absdiff(image, other), np.zeros(3), np.full(3, _DIFFERENT, float))
+    return cv2.morphologyEx(alike, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) == 0
+
+
+def _foreground(image: np.ndarray, scene: Scene, empty: np.ndarray) -> np.ndarray | None:
+    """Where the frame differs from the empty scene; None if the camera or the light has changed."""
+    if image.shape != empty.shape:
+        return None
+    moving = _differs(image, empty)
+    return (
+        moving if np.count_nonzero(moving & _vacant(scene, image.shape)) < _RESTLESS * moving.size else None
+    )
+
+
+def _figures(image: np.ndarray, scene: Scene, moving: np.ndarray) -> list[Figure]:
+    """Those people who stand alone, whole, and clear of their background."""
+    figures, everyone = [], np.vstack([scene.people, scene.ignored])
+    for box in scene.people[is_learnable(scene.people), None]:
+        roomy, trunk = _roomy(box), around(centres(box), 0.6 * heights(box), 0.2)
+        whole = roomy.min() >= 0 and (roomy[0, 2:] <= image.shape[1::-1]).all()
+        alone = np.count_nonzero(intersections(roomy, everyone)) == 1
+        if whole and alone and moving[_area(trunk[0])].mean() > 0.75:
+            area = _area(roomy[0])
+            mask = cv2.GaussianBlur(moving[area].astype(np.float32), (3, 3), 0.6)
+            figures.append(Figure(image[area].copy(), mask, box - np.tile(np.rint(roomy[0, :2]), 2)))
+    return figures
+
+
+def _posed(figure: Figure, height: float, rng: np.random.Generator) -> Figure | None:
+    """At that height, and perhaps mirrored; None if it was seen at a very different size."""
+    scale = float(height / heights(figure.box)[0])
+    if not 0.7 < scale < 1.3:
+        return None
+    pixels, mask = (cv2.resize(part, None, fx=scale, fy=scale) for part in figure[:2])
+    if rng.random() < 0.5:
+        return Figure(pixels, mask, figure.box * scale)
+    return Figure(cv2.flip(pixels, 1), cv2.flip(mask, 1), mirrored(figure.box * scale, mask.shape[1]))

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+from detector.boxes import around, iou, standardised
+from detector.training.pasting import prepare_pasting
+from detector.training.scenes import Kind, Scene
+
+GROUND, POST, COAT = 150, 250, 20
+
+
+def frames(count=20, shaky=False):
+    """Dark blocks on a grey square, with a bright post in its middle."""
+    rng = np.random.default_rng(0)
+    for _ in range(count):
+        image = np.full((200, 400, 3), GROUND, np.uint8)
+        image[:, 196:204] = POST
+        middles = np.c_[rng.uniform((30, 240), (160, 370)), rng.uniform(80, 120, 2)]
+        people = np.rint(around(middles, np.full(2, 80)))
+        for left, top, right, bottom in people.astype(int):
+            image[top:bottom, left:right] = COAT
+        if shaky:
+            image[:, rng.integers(350) :][:30] = rng.integers(256)
+            image[-30:] = rng.integers(256)
+        yield Scene(Kind.FRAME, image, people)
+
+
+def test_the_empty_scene_and_its_fixtures_are_found():
+    pasting = prepare_pasting(list(frames()))
+    is_post = np.tile(abs(np.arange(400) - 199.5) < 4, (200, 1))
+    assert np.array_equal(pasting.empty[..., 0], np.where(is_post, POST, GROUND))
+    assert np.array_equal(pasting.fixtures, is_post)
+
+
+def test_pasted_people_are_labelled_where_they_show_and_some_stand_behind_the_post():
+    scenes = list(frames())
+    pasting, rng, hidden = prepare_pasting(scenes), np.random.default_rng(0), []
+    for scene in scenes * 5:
+        before, after = scene.read().copy(), pasting(scene, rng)
+        assert np.array_equal(scene.read(), before)
+        assert len(after.people) > 2 and np.array_equal(after.people[:2], scene.people)
+        overlaps = iou(standardised(after.people), standardised(after.people))
+        assert np.triu(overlaps, 1).max() <= 0.5
+        dark, labelled = after.read()[..., 0] < 80, np.zeros((200, 400), bool)
+        for left, top, right, bottom in np.rint(after.people).astype(int):
+            labelled[top - 2 : bottom + 2, left - 2 : right + 2] = True
+            assert dark[top:bottom, left:right].mean() > 0.6
+            if left < 194 and right > 206:
+                hidden.append(not dark[top:bottom, 200].any())
+        assert not (dark & ~labelled).any()
+    assert 0.3 < np.mean(hidden) < 0.9
+
+
+@pytest.mark.parametrize("scenes", [frames(5), frames(shaky=True)], ids=["few", "moving camera"])
+def test_without_a_steady_view_nobody_is_pasted(scenes):
+    assert prepare_pasting(list(scenes)) is None
+
+
+def test_another_cameras_frame_is_left_alone():
+    scenes = list(frames())
+    others = [Scene(Kind.FRAME, np.zeros(shape, np.uint8)) for shape in ((200, 400, 3), (90, 90, 3))]
+    pasting = prepare_pasting(scenes + others)
+    assert all(pasting(other, np.random.default_rng(0)) is other for other in others)
