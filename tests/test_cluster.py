@@ -127,7 +127,9 @@ def test_mining_outlives_a_worker(cluster, footage):
     run(Detector.load(), "in", RunOptions(out=Path("labels"), draw=False))
     data = training.gather([Path("in")], labels=Path("labels/detections.csv"))
     stage = replace(PRUNE, images=40, epochs=1, trees=16, mover_trees=8)
-    recipe = Recipe(ScanRecipe(trees=(8, 16), images=60), stages=(stage,), judge=JudgeRecipe(images=60))
+    recipe = Recipe(
+        ScanRecipe(trees=(8, 16), images=60), stages=(stage,), judge=JudgeRecipe(60), people_for_judge=0
+    )
     here = training.train(data, recipe=recipe)
     there = with_a_death(cluster, lambda: training.train(data, recipe=recipe))
     assert all(map(np.array_equal, here.scan.trees, there.scan.trees))

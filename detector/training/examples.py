@@ -21,6 +21,7 @@ from detector.training.scenes import Kind, Scene, of_kind
 
 _MAX_PASSES = 60  # over a small set
 _LENIENCE = 1.2
+_LEAST_BACKGROUND = 0.02  # share of the rows
 
 
 class Examples(NamedTuple):
@@ -29,9 +30,19 @@ class Examples(NamedTuple):
 
 
 def collect(run: Run, recipe: StageRecipe, earlier: Model) -> Examples:
+    """Where the earlier stages hardly ever err, boxes that miss a person stand in for false alarms."""
+    for strays in (False, True):
+        examples = _collect(run, recipe, earlier, strays)
+        if np.count_nonzero(examples.targets[:, 0] == 0) > _LEAST_BACKGROUND * len(examples.targets):
+            return examples
+        del examples
+    raise InputError("these frames show too little background to learn from; add more, or --backgrounds")
+
+
+def _collect(run: Run, recipe: StageRecipe, earlier: Model, strays: bool) -> Examples:
     # The earlier stages know the training scenes too well to err in them, so they let more through.
     stages = tuple(replace(stage, floors=stage.floors - _LENIENCE) for stage in earlier.stages)
-    sample = partial(_sample, recipe, replace(earlier, stages=stages))
+    sample = partial(_sample, recipe, replace(earlier, stages=stages), strays)
     scenes = run.draw(of_kind(run.data.fitted, Kind.FRAME, Kind.BACKGROUND), recipe.images, _MAX_PASSES)
     room = min(recipe.rows, sum(3 * len(scene.people) + recipe.per_image for scene in scenes))
     stores = [np.empty((room, *view.shape), np.uint8) for view in recipe.views]
@@ -45,8 +56,6 @@ def collect(run: Run, recipe: StageRecipe, earlier: Model) -> Examples:
             count += taken
             if count == room:
                 break
-    if not (targets[:count, 0] == 0).any():
-        raise InputError("these frames gave no false alarm to learn from; add more of them, or --backgrounds")
     return Examples([store[:count] for store in stores], targets[:count])
 
 
@@ -56,9 +65,16 @@ def stage_inputs(earlier: Model, octaves: Octaves, max_iou: float) -> tuple[np.n
 
 
 def _sample(
-    recipe: StageRecipe, earlier: Model, scene: Scene, octaves: Octaves, rng: np.random.Generator
+    recipe: StageRecipe,
+    earlier: Model,
+    strays: bool,
+    scene: Scene,
+    octaves: Octaves,
+    rng: np.random.Generator,
 ) -> Examples:
     proposed, _ = stage_inputs(earlier, octaves, recipe.max_iou)
+    if strays:
+        proposed = np.vstack([proposed, jittered(scene.people, 0.6, 1.0, rng)])
     # People whom the earlier stages miss, and near misses, still have something to teach.
     boxes = np.vstack([jittered(scene.people, 0.04, 0.12, rng), proposed])
     person, overlap = nearest_people(boxes, scene)

@@ -20,6 +20,7 @@ _RESTLESS = 0.05  # share of a frame that may differ from the empty scene where 
 _PASTED = 8  # tries for each frame
 _STRAY = (0.5, 0.12)  # from where someone stood: standard deviations across and down, in heights
 _BEHIND_FIXTURES = 0.7  # share of pasted people
+_LEAST_SHOWN = 0.25  # share of someone behind a fixture
 _MOST_OVERLAP = 0.5  # IoU
 
 
@@ -57,8 +58,9 @@ class Pasting:
             if crowded or nearness[area].shape != figure.mask.shape:
                 continue
             mask = figure.mask * (nearness[area] < box[0, 3])
-            if rng.random() < _BEHIND_FIXTURES:
-                mask *= ~self.fixtures[area]
+            behind = mask * ~self.fixtures[area]
+            if rng.random() < _BEHIND_FIXTURES and behind.sum() > _LEAST_SHOWN * figure.mask.sum():
+                mask = behind
             image[area] = cv2.blendLinear(figure.pixels, image[area], mask, 1 - mask)
             nearness[area][mask > 0.5] = box[0, 3]
             people = np.vstack([people, box])

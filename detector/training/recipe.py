@@ -1,6 +1,7 @@
 """The trainer's settings. The defaults made the shipped model."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from detector.detection.model_file import LIMITS, MAX_STAGES, MAX_VIEWS, WIDTHS
 from detector.errors import InputError
@@ -107,18 +108,19 @@ DECIDE = StageRecipe(
     mover_trees=128,
     mover_learning_rate=0.2,
 )
+_TUNING: dict[str, Any] = {"rounds": 1, "epochs": 4, "trees": 128, "false_boxes": 0}
+ADAPT_PRUNE = replace(PRUNE, **_TUNING, filter_rate=0.01, carry=0.2, keep=0.999, images=1000, rows=50_000)
 ADAPT = replace(
     DECIDE,
+    **_TUNING,
     name="adapt",
-    carry=0.2,
+    filter_rate=0.015,
+    max_iou=0.85,
+    carry=0.4,
     keep=1,
-    filter_rate=2e-3,
-    rounds=1,
-    epochs=4,
-    images=1500,
+    images=1100,
     per_image=16,
     rows=60_000,
-    trees=128,
 )
 
 
@@ -150,8 +152,9 @@ class Recipe:
     stages: tuple[StageRecipe, ...] = (PRUNE, DECIDE)
     judge: JudgeRecipe = JudgeRecipe()
     adapting: StageRecipe = ADAPT
-    # Shares of a new camera's people that the scan, and each earlier stage, must let through.
-    adapting_keeps: tuple[float, float] = (0.99, 0.998)
+    adapting_first_stage: StageRecipe = ADAPT_PRUNE
+    adapting_keep: float = 0.99  # the share of a new camera's people that the scan must let through
+    people_for_judge: int = 500  # in labelled frames; the stages know fewer too well to show their errors
 
     def __post_init__(self) -> None:
         if len(self.stages) > MAX_STAGES:

@@ -47,7 +47,7 @@ class StageTrainer:
         mover = self._fit_mover(*self._disguised(patches, examples, rows), patches.families)
 
         stage = Stage(patches, scorer, np.empty(0), mover, recipe.carry, recipe.max_iou)
-        return replace(stage, floors=stage_floors(stage, self.earlier, run, recipe.keep, recipe.name))
+        return replace(stage, floors=self._floors(stage))
 
     def _disguised(
         self, patches: Patches, examples: Examples, rows: np.ndarray
@@ -103,19 +103,18 @@ class StageTrainer:
                 on_progress=bar.update,
             )
 
+    def _floors(self, stage: Stage) -> np.ndarray:
+        """Those that let through the share `keep` of the held-back people who reach the stage."""
+        run, keep = self.run, self.recipe.keep
 
-def stage_floors(stage: Stage, earlier: Model, run: Run, keep: float, title: str) -> np.ndarray:
-    """Floors that let through the share `keep` of the held-back people who reach the stage."""
+        def traces(scene: Scene, octaves: Octaves, rng: np.random.Generator) -> np.ndarray:
+            boxes, scores = stage_inputs(self.earlier, octaves, stage.max_iou)
+            person, overlap = nearest_people(boxes, scene)
+            hits = overlap >= 0.5
+            features = stage.patches.cut(octaves, boxes[hits])
+            return best_traces(stage.scorer, features, person[hits], stage.carry * scores[hits])
 
-    def traces(scene: Scene, octaves: Octaves, rng: np.random.Generator) -> np.ndarray:
-        boxes, scores = stage_inputs(earlier, octaves, stage.max_iou)
-        person, overlap = nearest_people(boxes, scene)
-        hits = overlap >= 0.5
-        features = stage.patches.cut(octaves, boxes[hits])
-        return best_traces(stage.scorer, features, person[hits], stage.carry * scores[hits])
-
-    with_people = [scene for scene in of_kind(run.data.held_back, Kind.FRAME) if len(scene.people)]
-    found = run.visit(
-        f"{title}: setting the cascade", run.draw(with_people, 800 if keep < 1 else 0, 8), traces
-    )
-    return set_floors(found, keep, len(stage.scorer.roots))
+        with_people = [scene for scene in of_kind(run.data.held_back, Kind.FRAME) if len(scene.people)]
+        scenes = run.draw(with_people, 800 if keep < 1 else 0, 8)
+        found = run.visit(f"{self.recipe.name}: setting the cascade", scenes, traces)
+        return set_floors(found, keep, len(stage.scorer.roots))

@@ -6,9 +6,10 @@ import numpy as np
 
 from detector.detection.model import Model
 from detector.detection.model_file import MAX_STAGES
+from detector.detection.scan import Scan
+from detector.detection.stage import Stage
 from detector.errors import InputError
 from detector.features import FEATURES
-from detector.features.filters import Filters
 from detector.kernels import thread_count
 from detector.training.allowance import within_allowance
 from detector.training.calibration import calibrated
@@ -18,7 +19,7 @@ from detector.training.recipe import OWN_LEARNER, Recipe, StageRecipe
 from detector.training.run import Run
 from detector.training.scan import LEARNER_NAMES, ScanTrainer, scan_floors
 from detector.training.scenes import Data, Kind, count_people, of_kind
-from detector.training.stages import StageTrainer, stage_floors
+from detector.training.stages import StageTrainer
 
 PEOPLE_FOR_STAGES = 20  # in labelled frames; with fewer, refining stages would do more harm than good
 
@@ -73,16 +74,17 @@ def adapt(
         raise InputError(
             "this model has been adapted too often; adapt the original, on all the frames together"
         )
-    run, recipe = replace(_start(data, seed, threads, progress), same_camera=True), recipe or Recipe()
+    plain, recipe = replace(_start(data, seed, threads, progress), same_camera=True), recipe or Recipe()
+    run = replace(plain, pasting=prepare_pasting(of_kind(data.fitted, Kind.FRAME)))
     notes = {"adapted from": model.notes, "seed": seed, "data": data.summary(), "recipe": {}}
-    loosened = _loosened(replace(model, judge=None, notes=notes), run, recipe)
-    stage, start = recipe.adapting, tuple[Filters, ...]()
-    if model.stages:
-        last = model.stages[-1].patches
-        widths = len(last.filters[0][0].biases), len(last.filters[0][1].biases)
-        stage, start = replace(stage, views=last.views, widths=widths), last.filters
-    crowded = replace(run, pasting=prepare_pasting(of_kind(data.fitted, Kind.FRAME)))
-    return calibrated(_judged(_extended(loosened, crowded, stage, start), crowded, recipe), run)
+    adapted, kept = Model(_loosened(model.scan, run, recipe.adapting_keep), notes=notes), model.stages
+    if len(kept) > 1:  # the first only chooses what the others see, so it must learn who hides here
+        adapted, kept = _extended(adapted, run, recipe.adapting_first_stage, kept[0]), kept[1:]
+    # The others know strangers, as a few frames cannot teach. They still score, but reject nobody.
+    opened = (replace(stage, floors=np.full_like(stage.floors, -np.inf)) for stage in kept)
+    adapted = replace(adapted, stages=(*adapted.stages, *opened))
+    adapted = _extended(adapted, run, recipe.adapting, kept[-1] if kept else None)
+    return calibrated(_judged(adapted, run, recipe), plain)
 
 
 def check_choices(learner: str, features: str) -> None:
@@ -100,7 +102,12 @@ def _suits_stages(data: Data) -> bool:
     return min(fitted, held_back) > 0 and fitted + held_back >= PEOPLE_FOR_STAGES
 
 
-def _extended(model: Model, run: Run, recipe: StageRecipe, start: tuple[Filters, ...] = ()) -> Model:
+def _extended(model: Model, run: Run, recipe: StageRecipe, like: Stage | None = None) -> Model:
+    """With one more stage. If it is `like` another, it has that one's views, and starts from its filters."""
+    start = like.patches.filters if like else ()
+    if like:
+        widths = len(start[0][0].biases), len(start[0][1].biases)
+        recipe = replace(recipe, views=like.patches.views, widths=widths)
     settings = {key: value for key, value in vars(recipe).items() if key not in ("name", "views")}
     notes = model.notes | {"recipe": model.notes["recipe"] | {recipe.name: settings}}
     stages = *model.stages, StageTrainer(run, recipe, model, start).train()
@@ -108,20 +115,13 @@ def _extended(model: Model, run: Run, recipe: StageRecipe, start: tuple[Filters,
 
 
 def _judged(model: Model, run: Run, recipe: Recipe) -> Model:
-    if not model.stages:
+    if not model.stages or count_people(of_kind(run.data.fitted, Kind.FRAME)) < recipe.people_for_judge:
         return model
     notes = model.notes | {"recipe": model.notes["recipe"] | {"judge": asdict(recipe.judge)}}
     return with_judge(replace(model, notes=notes), run, recipe.judge)
 
 
-def _loosened(model: Model, run: Run, recipe: Recipe) -> Model:
-    """The model with its floors lowered until the run's people pass. To its trees, all of them are unseen."""
-    run, scan = replace(run, data=Data([], run.data.fitted + run.data.held_back, [])), model.scan
-    floors = scan_floors(scan, run, recipe.adapting_keeps[0], "scan")
-    loosened = replace(model, scan=replace(scan, floors=np.minimum(scan.floors, floors)), stages=())
-    for number, stage in enumerate(model.stages, 1):
-        floors = stage_floors(stage, loosened, run, recipe.adapting_keeps[1], f"stage {number}")
-        loosened = replace(
-            loosened, stages=(*loosened.stages, replace(stage, floors=np.minimum(stage.floors, floors)))
-        )
-    return loosened
+def _loosened(scan: Scan, run: Run, keep: float) -> Scan:
+    """With its floors lowered until the run's people pass. To its trees, all of them are unseen."""
+    run = replace(run, data=Data([], run.data.fitted + run.data.held_back, []))
+    return replace(scan, floors=np.minimum(scan.floors, scan_floors(scan, run, keep, "scan")))

@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 from detector import Detector, training
 from detector.boxes import iou
 from detector.cli.main import app
+from detector.training.recipe import ADAPT, ADAPT_PRUNE
 
 
 def detector(*arguments, fails=False):
@@ -86,7 +87,8 @@ def test_a_model_of_misplaced_boxes_gets_a_warning(clip_frames, tmp_path, monkey
         cv2.imwrite(f"{number}.png", frame[420:, :300])
         places = (0.1, 0.3) if number < 9 else (0.7, 0.9)
         (tmp_path / f"{number}.txt").write_text("".join(f"0 {x} 0.5 0.1 0.5\n" for x in places))
-    quick = training.Recipe(adapting=replace(training.Recipe().adapting, images=8, trees=8, mover_trees=2))
+    first, last = (replace(stage, images=8, trees=8, mover_trees=2) for stage in (ADAPT_PRUNE, ADAPT))
+    quick = training.Recipe(adapting=last, adapting_first_stage=first)
     monkeypatch.setattr(training, "adapt", partial(training.adapt, recipe=quick))
     done = CliRunner().invoke(app, ["train", ".", "--from", "shipped"], catch_exceptions=False)
     assert "does badly on held-back frames" in done.stderr

@@ -84,6 +84,5 @@ def quick_recipe():
         mover_trees=48,
     )
     scan = ScanRecipe(trees=(8, 40), images=60, negatives=1500, n_tests=512, false_boxes=0)
-    return Recipe(
-        scan, scan, (stage,), JudgeRecipe(images=60, trees=8), replace(stage, name="adapt", carry=1.0)
-    )
+    judge, adapting = JudgeRecipe(images=60, trees=8), replace(stage, name="adapt", carry=1.0)
+    return Recipe(scan, scan, (stage,), judge, adapting, stage, people_for_judge=0)

@@ -1,12 +1,20 @@
+from dataclasses import replace
+
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from detector import InputError
 from detector.boxes import centres, clipped, heights
+from detector.detection.model import Model
 from detector.training.augment import augmented
 from detector.training.cascade import set_floors
+from detector.training.examples import collect
 from detector.training.labelling import is_background
-from detector.training.scenes import Kind, Scene
+from detector.training.recipe import PRUNE
+from detector.training.run import Run
+from detector.training.scenes import Data, Kind, Scene
 
 
 @given(st.integers(0, 9999), st.sampled_from([1, 6]))
@@ -33,3 +41,24 @@ def test_floors_pass_the_share_asked_for():
     traces = np.random.default_rng(0).normal(size=(2000, 5)).cumsum(axis=1).astype(np.float32)
     assert np.allclose((traces >= set_floors([traces], 0.97, 5)).mean(axis=0), 0.97, atol=0.002)
     assert (set_floors([traces[:6]], 0.97, 5) < traces[:6].min(axis=0)).all()
+
+
+class Flawless(Model):
+    def propose(self, octaves, min_height):
+        return np.empty((0, 4)), np.empty(0)
+
+
+def examples_with(ignored):
+    scene = Scene(Kind.FRAME, np.zeros((240, 320, 3), np.uint8), np.array([[140.0, 70, 180, 170]]), ignored)
+    run = Run(Data([scene], [], []), np.random.default_rng(0), 1, False, same_camera=True)
+    return collect(run, replace(PRUNE, images=40), Flawless(None))
+
+
+def test_a_stage_gets_background_even_if_no_false_alarm_reaches_it():
+    labels = examples_with(np.empty((0, 4))).targets[:, 0]
+    assert (labels == 0).sum() >= 20 and (labels == 1).sum() >= 20
+
+
+def test_frames_that_are_all_ignored_are_refused():
+    with pytest.raises(InputError, match="too little background"):
+        examples_with(np.array([[-500.0, -500, 900, 900]]))

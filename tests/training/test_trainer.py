@@ -88,6 +88,18 @@ def test_adapting_tunes_a_copy_of_the_last_stages_filters(model, figures, quick_
     assert 0.5 < np.corrcoef(before, tuned)[0, 1] < 0.9999
 
 
+def test_adapting_relearns_the_first_stage_and_keeps_the_others_open(model, figures, quick_recipe):
+    stage = model.stages[0]
+    model = replace(model, stages=(stage, stage))
+    recipe = replace(quick_recipe, people_for_judge=500)
+    adapted = adapt(model, gather([figures / "frames"]), recipe=recipe)
+    first, kept, _ = adapted.stages
+    assert first.scorer is not stage.scorer and np.isfinite(first.floors).all()
+    assert kept.scorer is stage.scorer and np.isneginf(kept.floors).all()
+    assert (adapted.scan.floors <= model.scan.floors).all()
+    assert adapted.judge is None and "judge" not in adapted.notes["recipe"]
+
+
 @pytest.mark.parametrize(
     "change", [{"widths": (48, 64)}, {"widths": (32, 288)}, {"carry": 5}, {"views": ()}, {"rounds": 0}]
 )
