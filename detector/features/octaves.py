@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from detector.errors import InputError
 from detector.features.lanes import add, multiply, shift_right, subtract
 from detector.kernels import index, kernel, map_on_threads, scratch
 
 GREY, RED, BLUE = range(3)  # the planes Y, Cr and Cb
 _SLACK = 64  # rows are read in whole vectors, so a little past their ends
 _BAND_OCTAVES = 7  # halvings that a band of 2 ** this rows can do without its neighbours
+_MAX_SIDE = 1_000_000  # pixels, so that places in 256ths of one fit in 32 bits
 _WORTH_SHARING = 1_000_000  # pixels
 
 
@@ -39,6 +41,8 @@ def build_octaves(image: np.ndarray, threads: int = 1) -> Octaves:
 
 @lru_cache(32)
 def _layout(height: int, width: int) -> np.ndarray:
+    if max(height, width) > _MAX_SIDE:
+        raise InputError(f"an image's sides can be at most {_MAX_SIDE:,} pixels long; cut it into parts")
     sides = np.array([height, width]) >> np.arange(min(height, width).bit_length())[:, None]
     return np.c_[sides.prod(axis=1).cumsum() - sides.prod(axis=1), sides]
 

@@ -9,6 +9,7 @@ from detector.boxes import areas, around, centres, clipped, heights, mirrored, w
 from detector.training.scenes import Kind, Scene, is_learnable
 
 _MAX_PIXELS = 1_000_000  # of one copy, so that time does not grow with the camera's resolution
+_TALLEST = 500  # pixels of a person who surely fits in that
 _MIN_VISIBLE = 0.65  # a person cut off by more is ignored
 
 
@@ -16,7 +17,8 @@ def augmented(scene: Scene, rng: np.random.Generator, same_camera: bool = False)
     """With `same_camera`, the copy keeps its framing and nearly its size, which are then worth learning."""
     image, boxes = scene.read(), np.vstack([scene.people, scene.ignored])
     if same_camera:
-        image, boxes = _resized(image, boxes, _log_uniform(0.85, 1.2, rng), rng)
+        fitting = _TALLEST / heights(scene.people).max(initial=_TALLEST)
+        image, boxes = _resized(image, boxes, fitting * _log_uniform(0.85, 1.2, rng), rng)
     elif scene.kind != Kind.CROP:
         image, boxes = _resized(image, boxes, _draw_scale(scene.people, min(image.shape[:2]), rng), rng)
         if rng.random() < 0.4:

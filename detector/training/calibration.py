@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 from detector.boxes import areas, heights, intersections, share_inside
 from detector.detection.model import Model
-from detector.evaluation.matching import FALSE_ALARM, HIT, Matches, curve, log_average_miss_rate, match
+from detector.evaluation.matching import FALSE_ALARM, HIT, Curve, Matches, curve, log_average_miss_rate, match
 from detector.features.octaves import Octaves
 from detector.features.window import CROP_PERSON
 from detector.training.recipe import MIN_HEIGHT
@@ -32,9 +32,7 @@ def calibrated(model: Model, run: Run) -> Model:
     if len(hits):
         model = with_confidence(model, hits, false_alarms)
         totals = curve(searched)
-        # The top of the curve is flat and its summit a matter of luck, so take the middle of that top.
-        top = 1 + np.flatnonzero(totals.f1[1:] >= totals.f1.max() - _FLAT_F1)
-        threshold = model.confidence(totals.thresholds[[top[0], min(top[-1] + 1, len(totals.f1) - 1)]].mean())
+        threshold = model.confidence(_steadiest_threshold(totals))
         figures = {"log-average miss rate": log_average_miss_rate(searched), "F1": totals.f1.max()}
         figures = {name: round(float(figure), 3) for name, figure in figures.items()}
         return replace(model, threshold=float(threshold), notes=model.notes | {"held back": figures})
@@ -50,6 +48,15 @@ def calibrated(model: Model, run: Run) -> Model:
         return model
     first_refused = model.confidence(np.sort(false_alarms)[-1 - allowed])
     return replace(model, threshold=float(np.nextafter(first_refused, 1)))
+
+
+def _steadiest_threshold(totals: Curve) -> np.ndarray:
+    """The top of the F1 curve is flat and its summit a matter of luck, so this is the middle of that top."""
+    top = 1 + np.flatnonzero(totals.f1[1:] >= totals.f1.max() - _FLAT_F1)
+    scores = totals.thresholds[top]
+    middle = top[np.abs(scores - (scores[0] + scores[-1]) / 2).argmin()]
+    # Half way to the next score, which gives the same F1 with room to spare.
+    return totals.thresholds[middle : middle + 2].mean()
 
 
 def _search(model: Model, run: Run, kind: Kind) -> list[tuple[Matches, np.ndarray]]:

@@ -5,12 +5,23 @@ A few dozen frames show few people behind a post, or behind each other. Pasted o
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import mode
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from detector.boxes import around, centres, heights, intersections, iou, mirrored, standardised, widths
+from detector.boxes import (
+    around,
+    centres,
+    heights,
+    intersections,
+    iou,
+    mirrored,
+    share_inside,
+    standardised,
+    widths,
+)
 from detector.training.scenes import Scene, is_learnable
 
 _MAX_FRAMES, _MAX_BYTES = 40, 400_000_000  # of which the empty scene is the median
@@ -20,7 +31,7 @@ _RESTLESS = 0.05  # share of a frame that may differ from the empty scene where 
 _PASTED = 8  # tries for each frame
 _STRAY = (0.5, 0.12)  # from where someone stood: standard deviations across and down, in heights
 _BEHIND_FIXTURES = 0.7  # share of pasted people
-_LEAST_SHOWN = 0.25  # share of someone behind a fixture
+_LEAST_SHOWN = 0.25  # share of someone that must stay in sight
 _MOST_OVERLAP = 0.5  # IoU
 
 
@@ -54,13 +65,14 @@ class Pasting:
             corner = np.rint(middle - centres(figure.box))[0]
             box, extent = figure.box + np.tile(corner, 2), np.r_[corner, corner + figure.mask.shape[::-1]]
             area = _area(extent)
-            crowded = iou(standardised(box), standardised(people)).max(initial=0) > _MOST_OVERLAP
-            if crowded or nearness[area].shape != figure.mask.shape:
+            if nearness[area].shape != figure.mask.shape or not _has_room(box, people, scene.ignored):
                 continue
-            mask = figure.mask * (nearness[area] < box[0, 3])
+            mask, least = figure.mask * (nearness[area] < box[0, 3]), _LEAST_SHOWN * figure.mask.sum()
             behind = mask * ~self.fixtures[area]
-            if rng.random() < _BEHIND_FIXTURES and behind.sum() > _LEAST_SHOWN * figure.mask.sum():
+            if rng.random() < _BEHIND_FIXTURES and behind.sum() > least:
                 mask = behind
+            if mask.sum() <= least:
+                continue
             image[area] = cv2.blendLinear(figure.pixels, image[area], mask, 1 - mask)
             nearness[area][mask > 0.5] = box[0, 3]
             people = np.vstack([people, box])
@@ -69,24 +81,34 @@ class Pasting:
 
 def prepare_pasting(frames: Sequence[Scene]) -> Pasting | None:
     """None unless most of the frames come from one fixed camera."""
-    shape = frames[len(frames) // 2].read().shape
-    count = min(len(frames), _MAX_FRAMES, _MAX_BYTES // int(np.prod(shape)))
-    chosen = (frames[k * len(frames) // count] for k in range(count))
-    seen = [(image, scene) for scene in chosen if (image := scene.read()).shape == shape]
-    if len(seen) < _LEAST_FRAMES:
+    count = min(len(frames), _MAX_FRAMES, _MAX_BYTES // frames[0].read().nbytes)
+    chosen = [frames[k * len(frames) // count] for k in range(count)]
+    if count < _LEAST_FRAMES:
         return None
-    empty = _empty_scene(seen)
+    shape = mode(scene.read().shape for scene in chosen)
+    seen = [(image, scene) for scene in chosen if (image := scene.read()).shape == shape]
+    empty, known = _empty_scene(seen)
     steady = [
         (image, scene, moving)
         for image, scene in seen
         if (moving := _foreground(image, scene, empty)) is not None
     ]
-    figures = [figure for frame in steady for figure in _figures(*frame)]
+    figures = [figure for frame in steady for figure in _figures(*frame, known)]
     if 2 * len(steady) <= count or len(figures) < _LEAST_FIGURES:
         return None
     places = np.vstack([scene.people[is_learnable(scene.people)] for _, scene, _ in steady])
     ground = cv2.medianBlur(empty, min(int(np.median(heights(places))), 255) | 1)
-    return Pasting(empty, _differs(empty, ground), figures, places)
+    return Pasting(empty, _differs(empty, ground) & known, figures, places)
+
+
+def _has_room(box: np.ndarray, people: np.ndarray, ignored: np.ndarray) -> bool:
+    """Whether someone there would count, could be told from the others, and would leave them in sight."""
+    box, people = standardised(box), standardised(people)
+    return not (
+        (iou(box, people) > _MOST_OVERLAP).any()
+        or (share_inside(people, box) > 1 - _LEAST_SHOWN).any()
+        or share_inside(box, ignored)[0] > _LEAST_SHOWN
+    )
 
 
 def _area(box: np.ndarray) -> tuple[slice, slice]:
@@ -106,14 +128,17 @@ def _roomy(boxes: np.ndarray) -> np.ndarray:
     return around(centres(boxes), 1.08 * heights(boxes), widths(boxes) / heights(boxes) + 0.12)
 
 
-def _empty_scene(seen: list[tuple[np.ndarray, Scene]]) -> np.ndarray:
-    """Each pixel's median over the frames in which nobody stands there."""
-    stack, counts = np.stack([image for image, _ in seen], axis=-1), 0
+def _empty_scene(seen: list[tuple[np.ndarray, Scene]]) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's median over the frames in which nobody stands there, and where there is any such frame."""
+    stack = np.stack([image for image, _ in seen], axis=-1)
+    counts = np.zeros(stack.shape[:2], int)
     for number, (image, scene) in enumerate(seen):
         vacant = _vacant(scene, image.shape)
-        stack[~vacant, :, number], counts = 255, counts + vacant
+        stack[~vacant, :, number] = 255  # sorts last
+        counts += vacant
     stack.sort()
-    return np.take_along_axis(stack, (np.asarray(counts) // 2)[..., None, None], -1)[..., 0]
+    medians = np.take_along_axis(stack, counts[..., None, None] // 2, -1)[..., 0]
+    return np.where(counts[..., None] > 0, medians, seen[0][0]), counts > 0
 
 
 def _differs(image: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -131,14 +156,14 @@ def _foreground(image: np.ndarray, scene: Scene, empty: np.ndarray) -> np.ndarra
     )
 
 
-def _figures(image: np.ndarray, scene: Scene, moving: np.ndarray) -> list[Figure]:
+def _figures(image: np.ndarray, scene: Scene, moving: np.ndarray, known: np.ndarray) -> list[Figure]:
     """Those people who stand alone, whole, and clear of their background."""
     figures, everyone = [], np.vstack([scene.people, scene.ignored])
     for box in scene.people[is_learnable(scene.people), None]:
         roomy, trunk = _roomy(box), around(centres(box), 0.6 * heights(box), 0.2)
         whole = roomy.min() >= 0 and (roomy[0, 2:] <= image.shape[1::-1]).all()
         alone = np.count_nonzero(intersections(roomy, everyone)) == 1
-        if whole and alone and moving[_area(trunk[0])].mean() > 0.75:
+        if whole and alone and known[_area(roomy[0])].all() and moving[_area(trunk[0])].mean() > 0.75:
             area = _area(roomy[0])
             mask = cv2.GaussianBlur(moving[area].astype(np.float32), (3, 3), 0.6)
             figures.append(Figure(image[area].copy(), mask, box - np.tile(np.rint(roomy[0, :2]), 2)))

@@ -1,6 +1,7 @@
 """Training from start to finish."""
 
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 
@@ -65,7 +66,7 @@ def adapt(
     progress: bool = False,
     recipe: Recipe | None = None,
 ) -> Model:
-    """`model` with one more stage, which learns from labelled frames what their camera's people look like."""
+    """`model` tuned to the camera of some labelled frames, with a new first stage and one more at the end."""
     if not _suits_stages(data):
         raise InputError(
             f"adapting a model takes labelled frames with at least {PEOPLE_FOR_STAGES} people in all"
@@ -109,16 +110,20 @@ def _extended(model: Model, run: Run, recipe: StageRecipe, like: Stage | None = 
         widths = len(start[0][0].biases), len(start[0][1].biases)
         recipe = replace(recipe, views=like.patches.views, widths=widths)
     settings = {key: value for key, value in vars(recipe).items() if key not in ("name", "views")}
-    notes = model.notes | {"recipe": model.notes["recipe"] | {recipe.name: settings}}
     stages = *model.stages, StageTrainer(run, recipe, model, start).train()
-    return within_allowance(replace(model, stages=stages, notes=notes), run, recipe.false_boxes, recipe.name)
+    model = _noted(replace(model, stages=stages), recipe.name, settings)
+    return within_allowance(model, run, recipe.false_boxes, recipe.name)
 
 
 def _judged(model: Model, run: Run, recipe: Recipe) -> Model:
     if not model.stages or count_people(of_kind(run.data.fitted, Kind.FRAME)) < recipe.people_for_judge:
         return model
-    notes = model.notes | {"recipe": model.notes["recipe"] | {"judge": asdict(recipe.judge)}}
-    return with_judge(replace(model, notes=notes), run, recipe.judge)
+    judged = with_judge(model, run, recipe.judge)
+    return model if judged.judge is None else _noted(judged, "judge", asdict(recipe.judge))
+
+
+def _noted(model: Model, step: str, settings: dict[str, Any]) -> Model:
+    return replace(model, notes=model.notes | {"recipe": model.notes["recipe"] | {step: settings}})
 
 
 def _loosened(scan: Scan, run: Run, keep: float) -> Scan:

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from detector import InputError
 from detector.features.octaves import BLUE, GREY, RED, build_octaves
 
 sizes = st.tuples(st.integers(1, 90), st.integers(1, 90))
@@ -42,3 +43,8 @@ def test_threads_give_the_same_octaves(size):
     used = layout[-1, 0] + layout[-1, 1:].prod()
     alone, pixels[:] = pixels[:, :used].copy(), 0
     assert np.array_equal(build_octaves(noise(size), threads=2).pixels[:, :used], alone)
+
+
+def test_a_side_too_long_to_resample_is_refused():
+    with pytest.raises(InputError, match="at most 1,000,000"):
+        build_octaves(np.zeros((1, 1_000_001, 3), np.uint8))

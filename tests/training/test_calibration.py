@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.special import expit
+from sklearn.metrics import f1_score
 
 from detector.detection.model import Model
-from detector.evaluation.matching import match
-from detector.training.calibration import _may_be_someone, with_confidence
+from detector.evaluation.matching import Matches, curve, match
+from detector.training.calibration import _may_be_someone, _steadiest_threshold, with_confidence
 
 
 def test_people_without_a_label_do_not_flatten_the_confidence():
@@ -22,3 +25,18 @@ def test_which_false_alarms_may_be_people():
     boxes = np.array([second_of_the_pair, legs, under_an_ignored_head, far_from_all], float)
     doubtful = _may_be_someone(match(boxes, np.ones(4), pair, ignored), ignored)
     assert doubtful.tolist() == [True, False, True, False]
+
+
+@given(st.integers(0, 999), st.integers(5, 600))
+def test_the_default_threshold_is_near_the_best_f1_and_amid_its_like(seed, count):
+    rng = np.random.default_rng(seed)
+    scores, is_person = np.r_[rng.normal(2, 1, count), rng.normal(-1, 1, count)], np.arange(2 * count) < count
+    people = np.zeros((count, 4))
+    threshold = _steadiest_threshold(curve([Matches(None, scores, is_person.astype(int), people, None)]))
+    f1 = 2 * (scores[is_person] >= scores[:, None]).sum(1) / ((scores >= scores[:, None]).sum(1) + count)
+    assert f1_score(is_person, scores >= threshold) >= f1.max() - 0.005 - 1e-9
+    top = scores[f1 >= f1.max() - 0.005]
+    assert (
+        scores[scores >= threshold].min() == top[abs(top - (top.min() + top.max()) / 2).argmin()]
+        or len(top) == 2
+    )

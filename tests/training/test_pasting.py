@@ -58,5 +58,28 @@ def test_without_a_steady_view_nobody_is_pasted(scenes):
 def test_another_cameras_frame_is_left_alone():
     scenes = list(frames())
     others = [Scene(Kind.FRAME, np.zeros(shape, np.uint8)) for shape in ((200, 400, 3), (90, 90, 3))]
-    pasting = prepare_pasting(scenes + others)
+    pasting = prepare_pasting(others[1:] + scenes[:10] + others + scenes[10:])
     assert all(pasting(other, np.random.default_rng(0)) is other for other in others)
+
+
+def test_someone_who_never_moves_is_no_fixture_and_no_figure():
+    scenes, still = list(frames()), np.array([[0.0, 0, 20, 40]])
+    for scene in scenes:
+        scene.read()[:40, :20] = COAT
+    pasting = prepare_pasting([Scene(Kind.FRAME, s.read(), np.vstack([s.people, still])) for s in scenes])
+    assert not pasting.fixtures[:, :100].any() and (pasting.empty[:40, :20] == COAT).all()
+    assert min(len(figure.mask) for figure in pasting.figures) > 80
+
+
+def test_nobody_is_pasted_out_of_sight_or_into_an_ignore_region():
+    pasting, rng = prepare_pasting(list(frames())), np.random.default_rng(0)
+    image, giant, region = (
+        pasting.empty.copy(),
+        np.array([[40.0, 0, 160, 200]]),
+        np.array([[250.0, 0, 400, 200]]),
+    )
+    image[:, 40:160] = 60
+    for _ in range(50):
+        after = pasting(Scene(Kind.FRAME, image, giant, region), rng)
+        for left, top, right, bottom in np.rint(after.people[1:]).astype(int):
+            assert (after.read()[top:bottom, left:right] < 40).mean() > 0.15 and right < 265

@@ -62,3 +62,8 @@ def test_a_stage_gets_background_even_if_no_false_alarm_reaches_it():
 def test_frames_that_are_all_ignored_are_refused():
     with pytest.raises(InputError, match="too little background"):
         examples_with(np.array([[-500.0, -500, 900, 900]]))
+
+
+def test_a_cameras_tallest_people_stay_whole():
+    scene = Scene(Kind.FRAME, np.zeros((2160, 3840, 3), np.uint8), np.array([[1500.0, 200, 2200, 1900]]))
+    assert len(augmented(scene, np.random.default_rng(0), same_camera=True).people) == 1
