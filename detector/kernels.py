@@ -8,7 +8,7 @@ import threading
 import zlib
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -116,15 +116,37 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "detector", settle if len(cores) == threads else None)
 
 
+def lead_threads(work: Callable[[], Result], threads: int) -> Result:
+    """Run `work` on one of the pool's threads, which takes part in its maps instead of sleeping."""
+    if threads == 1:
+        return work()
+    given_up = threading.Event()
+
+    def lead() -> Result:
+        _per_thread.given_up = given_up
+        try:
+            return work()
+        finally:
+            del _per_thread.given_up
+
+    try:
+        return _pool(threads, os.getpid()).submit(lead).result()
+    finally:
+        given_up.set()  # after Ctrl-C
+
+
 def map_on_threads(work: Callable[[Job], Result], jobs: Sequence[Job], threads: int) -> list[Result]:
     """Results in order, from a lasting pool: for jobs of a few milliseconds, where joblib is too slow."""
     if threads == 1 or len(jobs) < 2:
         return [work(job) for job in jobs]
     results: list[Any] = [None] * len(jobs)
     waiting = deque(enumerate(jobs))
+    given_up = getattr(_per_thread, "given_up", None)  # only a leader has it
 
     def take_jobs() -> None:
         while True:
+            if given_up and given_up.is_set():
+                raise CancelledError
             try:
                 number, job = waiting.popleft()
             except IndexError:
@@ -132,8 +154,13 @@ def map_on_threads(work: Callable[[Job], Result], jobs: Sequence[Job], threads: 
             results[number] = work(job)
 
     # Each thread takes its next job itself: waking the caller for every result would cost as much as a job.
-    workers = [_pool(threads, os.getpid()).submit(take_jobs) for _ in range(min(threads, len(jobs)))]
+    pool = _pool(threads, os.getpid())
+    workers = [pool.submit(take_jobs) for _ in range(min(threads, len(jobs)) - bool(given_up))]
     try:
+        if given_up:
+            take_jobs()
+            # One that has not begun may be queued behind other leaders, each waiting as this one would.
+            workers = [worker for worker in workers if not worker.cancel()]
         wait(workers)
     finally:
         waiting.clear()  # after Ctrl-C

@@ -6,6 +6,8 @@ from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from detector.detection.detections import Detections
 from detector.detection.model import Model
 from detector.detection.model_file import load_model
@@ -15,7 +17,7 @@ from detector.features.octaves import build_octaves
 from detector.io.frames import Frame
 from detector.io.images import ImageLike, as_image
 from detector.io.sources import Footage, find_sources, opened
-from detector.kernels import thread_count
+from detector.kernels import lead_threads, thread_count
 from detector.parallel import interruptible, overlapped
 
 MAX_SEARCHED_PIXELS = 250_000_000  # at the first scale, after any enlarging that `min_height` needs
@@ -72,9 +74,12 @@ class Detector:
                 f"{MAX_SEARCHED_PIXELS // 10**6} megapixels; "
                 f"use a minimum height of {math.ceil(least)} or more"
             )
-        boxes, scores = self.model.find(
-            build_octaves(well_exposed(pixels), self.threads), self.min_height, self.max_height, self.threads
-        )
+
+        def find() -> tuple[np.ndarray, np.ndarray]:
+            octaves = build_octaves(well_exposed(pixels), self.threads)
+            return self.model.find(octaves, self.min_height, self.max_height, self.threads)
+
+        boxes, scores = lead_threads(find, self.threads)
         confidence = self.model.confidence(scores)
         sure = confidence >= self.threshold
         return Detections(boxes[sure], confidence[sure])
