@@ -82,11 +82,12 @@ class Pasting:
 def prepare_pasting(frames: Sequence[Scene]) -> Pasting | None:
     """None unless most of the frames come from one fixed camera."""
     count = min(len(frames), _MAX_FRAMES, _MAX_BYTES // frames[0].read().nbytes)
-    chosen = [frames[k * len(frames) // count] for k in range(count)]
     if count < _LEAST_FRAMES:
         return None
-    shape = mode(scene.read().shape for scene in chosen)
-    seen = [(image, scene) for scene in chosen if (image := scene.read()).shape == shape]
+    chosen = (frames[k * len(frames) // count] for k in range(count))
+    seen = [(scene.read(), scene) for scene in chosen]
+    shape = mode(image.shape for image, _ in seen)
+    seen = [(image, scene) for image, scene in seen if image.shape == shape]
     empty, known = _empty_scene(seen)
     steady = [
         (image, scene, moving)
