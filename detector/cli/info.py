@@ -35,6 +35,8 @@ def print_summary(model: "Model") -> None:
         print(f"stage {number}: {len(stage.scorer.roots)} trees score, {len(stage.mover.roots)} move")
     if model.judge is not None:
         print(f"judge: {len(model.judge.roots)} trees")
+    if model.seeker is not None:
+        print(f"seeker: {len(model.seeker.scorer.roots)} trees score, {len(model.seeker.mover.roots)} move")
     print(f"default threshold: {model.threshold:.3f}")
     for name in ("learner", "seed", "data", "held back"):
         if (note := model.notes.get(name)) is not None:

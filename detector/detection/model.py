@@ -9,6 +9,7 @@ import numpy as np
 from detector.boxes import clipped, heights, widths
 from detector.detection.merging import merge
 from detector.detection.scan import Scan
+from detector.detection.seeking import with_hidden
 from detector.detection.stage import Stage
 from detector.detection.suppression import suppress
 from detector.features.octaves import Octaves
@@ -27,6 +28,7 @@ class Model:
     intercept: float = 0.0
     threshold: float = 0.5  # the least confidence reported by default
     notes: dict[str, Any] = field(default_factory=dict)  # the data and settings that made it
+    seeker: Stage | None = None  # looks in each person's box for a second person
 
     def propose(
         self, octaves: Octaves, min_height: float, max_height: float = math.inf, threads: int = 1
@@ -47,6 +49,8 @@ class Model:
         else:  # a bare scan's windows lie all around a person, and its scores may be any learner's
             kept = suppress(boxes, scores, _WINDOW_IOU, _WINDOW_SHARE)
             boxes, scores = boxes[kept], scores[kept]
+        if self.seeker is not None:
+            boxes, scores = with_hidden(self.seeker, octaves, boxes, scores, threads)
         boxes = clipped(boxes, octaves.layout[0, 2], octaves.layout[0, 1])
         visible = np.minimum(widths(boxes), heights(boxes)) >= 1
         return boxes[visible], scores[visible]

@@ -41,8 +41,8 @@ def save_model(model: Model, path: Path) -> None:
         "scan.floors": model.scan.floors,
     }
     parts: dict[str, Trees | Layer] = {"scan.trees": model.scan.trees}
-    for number, stage in enumerate(model.stages):
-        name = f"stage{number}"
+    stages = {f"stage{number}": stage for number, stage in enumerate(model.stages)}
+    for name, stage in (stages | ({"seeker": model.seeker} if model.seeker else {})).items():
         arrays[f"{name}.floors"] = stage.floors
         parts |= {f"{name}.scorer": stage.scorer, f"{name}.mover": stage.mover}
         for view, (first, second) in enumerate(stage.patches.filters):
@@ -63,20 +63,19 @@ def describe(model: Model) -> dict[str, Any]:
         "format": FORMAT,
         "version": VERSION,
         "scan": {"features": kind, **asdict(features), "scales_per_octave": model.scan.scales_per_octave},
-        "stages": [
-            {
-                "views": [asdict(view) for view in stage.patches.views],
-                "carry": stage.carry,
-                "max_iou": stage.max_iou,
-            }
-            for stage in model.stages
-        ],
+        "stages": [_describe_stage(stage) for stage in model.stages],
         "judge": model.judge is not None,
+        "seeker": model.seeker and _describe_stage(model.seeker),
         "slope": model.slope,
         "intercept": model.intercept,
         "threshold": model.threshold,
         "notes": model.notes,
     }
+
+
+def _describe_stage(stage: Stage) -> dict[str, Any]:
+    views = [asdict(view) for view in stage.patches.views]
+    return {"views": views, "carry": stage.carry, "max_iou": stage.max_iou}
 
 
 def load_model(path: str | os.PathLike[str] | None = None) -> Model:
@@ -128,6 +127,7 @@ def _model(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
         _number(settings, "intercept", -_LARGEST, _LARGEST),
         _number(settings, "threshold", 0, 1),
         settings["notes"],
+        _stage(settings["seeker"], arrays, "seeker") if settings.get("seeker") else None,
     )
 
 

@@ -55,7 +55,12 @@ class Stage:
     ) -> tuple[np.ndarray, np.ndarray]:
         if not len(boxes):
             return boxes, scores
-        boxes, scores = pool(boxes, scores, self.max_iou)
+        return self.look(octaves, *pool(boxes, scores, self.max_iou), threads)[1:]
+
+    def look(
+        self, octaves: Octaves, boxes: np.ndarray, scores: np.ndarray, threads: int = 1
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The indices of those that pass, of one or more boxes; where they move to; and their new scores."""
         carried = (self.carry * scores).astype(np.float32)
         cascade, offsets = self._cascade
         # Even batches, as many for each thread, so that none waits long for the last.
@@ -71,4 +76,4 @@ class Stage:
 
         batches = map_on_threads(refine, range(0, len(boxes), size), threads)
         kept, sums, moves = map(np.concatenate, zip(*batches, strict=True))
-        return moved(boxes[kept], moves), sums.astype(float)
+        return kept, moved(boxes[kept], moves), sums.astype(float)

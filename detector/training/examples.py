@@ -1,5 +1,6 @@
 """What a refining stage learns from: patches around the boxes that the stages before it propose."""
 
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -15,6 +16,7 @@ from detector.features.octaves import Octaves
 from detector.training.augment import jittered
 from detector.training.gradients import OUTPUTS
 from detector.training.labelling import is_background, nearest_people
+from detector.training.pasting import MOST_PASTED
 from detector.training.recipe import MIN_HEIGHT, StageRecipe
 from detector.training.run import Run
 from detector.training.scenes import Kind, Scene, of_kind
@@ -31,20 +33,27 @@ class Examples(NamedTuple):
 
 def collect(run: Run, recipe: StageRecipe, earlier: Model) -> Examples:
     """Where the earlier stages hardly ever err, boxes that miss a person stand in for false alarms."""
+    if not run.same_camera:  # the earlier stages know these scenes too well to err, so they let more through
+        stages = tuple(replace(stage, floors=stage.floors - _LENIENCE) for stage in earlier.stages)
+        earlier = replace(earlier, stages=stages)
+    scenes = of_kind(run.data.fitted, Kind.FRAME, Kind.BACKGROUND)
     for strays in (False, True):
-        examples = _collect(run, recipe, earlier, strays)
+        examples = sampled(run, recipe, scenes, partial(_sample, recipe, earlier, strays))
         if np.count_nonzero(examples.targets[:, 0] == 0) > _LEAST_BACKGROUND * len(examples.targets):
             return examples
         del examples
     raise InputError("these frames show too little background to learn from; add more, or --backgrounds")
 
 
-def _collect(run: Run, recipe: StageRecipe, earlier: Model, strays: bool) -> Examples:
-    # The earlier stages know the training scenes too well to err in them, so they let more through.
-    stages = tuple(replace(stage, floors=stage.floors - _LENIENCE) for stage in earlier.stages)
-    sample = partial(_sample, recipe, replace(earlier, stages=stages), strays)
-    scenes = run.draw(of_kind(run.data.fitted, Kind.FRAME, Kind.BACKGROUND), recipe.images, _MAX_PASSES)
-    room = min(recipe.rows, sum(3 * len(scene.people) + recipe.per_image for scene in scenes))
+def sampled(
+    run: Run,
+    recipe: StageRecipe,
+    scenes: list[Scene],
+    sample: Callable[[Scene, Octaves, np.random.Generator], Examples],
+) -> Examples:
+    """What `sample` takes from augmented copies of the scenes, up to the recipe's images or rows."""
+    scenes, pasted = run.draw(scenes, recipe.images, _MAX_PASSES), MOST_PASTED if run.pasting else 0
+    room = min(recipe.rows, sum(3 * (len(scene.people) + pasted) + recipe.per_image for scene in scenes))
     stores = [np.empty((room, *view.shape), np.uint8) for view in recipe.views]
     targets, count = np.empty((room, OUTPUTS), np.float32), 0
     with closing(run.visit(f"{recipe.name}: sampling", scenes, sample)) as visits:

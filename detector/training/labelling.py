@@ -18,5 +18,8 @@ def nearest_people(boxes: np.ndarray, scene: Scene) -> tuple[np.ndarray, np.ndar
 
 def is_background(boxes: np.ndarray, scene: Scene, max_iou: float) -> np.ndarray:
     """Which boxes overlap nobody by `max_iou`, and lie mostly outside every ignore region."""
-    clear = share_inside(standardised(boxes), scene.ignored) < _MAX_IGNORED
-    return clear & (nearest_people(boxes, scene)[1] < max_iou)
+    return ~is_ignored(boxes, scene) & (nearest_people(boxes, scene)[1] < max_iou)
+
+
+def is_ignored(boxes: np.ndarray, scene: Scene) -> np.ndarray:
+    return share_inside(standardised(boxes), scene.ignored) >= _MAX_IGNORED

@@ -28,11 +28,14 @@ _MAX_FRAMES, _MAX_BYTES = 40, 400_000_000  # of which the empty scene is the med
 _LEAST_FRAMES, _LEAST_FIGURES = 8, 10
 _DIFFERENT = 28  # levels, in any colour
 _RESTLESS = 0.05  # share of a frame that may differ from the empty scene where nobody is
-_PASTED = 8  # tries for each frame
-_STRAY = (0.5, 0.12)  # from where someone stood: standard deviations across and down, in heights
+# Standard deviations across and down, in heights: from where someone once stood, and from someone present.
+_STRAYS = 3 * [(0.6, 0.2), (2.5, 1.5)]
+_HUDDLES = 6 * [(0.13, 0.14)]
+MOST_PASTED = len(_STRAYS) + len(_HUDDLES)  # in a frame
 _BEHIND_FIXTURES = 0.7  # share of pasted people
-_LEAST_SHOWN = 0.25  # share of someone that must stay in sight
-_MOST_OVERLAP = 0.5  # IoU
+_LEAST_SHOWN = 0.08  # share of someone that must stay in sight
+_MOST_IGNORED = 0.25
+_CLOSE_IOU, _LEAST_DEPTH = 0.4, 0.03  # two who overlap so stand this share of a height apart
 
 
 class Figure(NamedTuple):
@@ -47,6 +50,7 @@ class Pasting:
     fixtures: np.ndarray  # where something stands out from the ground around it
     figures: list[Figure]
     places: np.ndarray  # the boxes of everyone seen
+    perspective: float  # height gained for each row further down
 
     def __call__(self, scene: Scene, rng: np.random.Generator) -> Scene:
         image, people = scene.read().copy(), scene.people
@@ -56,12 +60,14 @@ class Pasting:
         nearness = np.zeros(moving.shape, np.float32)  # the row of the feet of whoever a pixel shows
         for box in sorted([*people, *scene.ignored], key=lambda box: box[3]):
             nearness[_area(box)][moving[_area(box)]] = box[3]
-        for place in rng.choice(self.places, _PASTED):
-            height = (place[3] - place[1]) * rng.lognormal(0, 0.05)
+        for number, spread in enumerate(_STRAYS + _HUDDLES):
+            place = rng.choice(people if number >= len(_STRAYS) and len(people) else self.places, 1)
+            shift = rng.normal(0, spread) * heights(place)
+            height = (heights(place)[0] + self.perspective * shift[1]) * rng.lognormal(0, 0.05)
             figure = _posed(self.figures[rng.integers(len(self.figures))], height, rng)
             if figure is None:
                 continue
-            middle = centres(place[None]) + rng.normal(0, _STRAY) * height
+            middle = centres(place) + shift
             corner = np.rint(middle - centres(figure.box))[0]
             box, extent = figure.box + np.tile(corner, 2), np.r_[corner, corner + figure.mask.shape[::-1]]
             area = _area(extent)
@@ -99,17 +105,20 @@ def prepare_pasting(frames: Sequence[Scene]) -> Pasting | None:
         return None
     places = np.vstack([scene.people[is_learnable(scene.people)] for _, scene, _ in steady])
     ground = cv2.medianBlur(empty, min(int(np.median(heights(places))), 255) | 1)
-    return Pasting(empty, _differs(empty, ground) & known, figures, places)
+    return Pasting(empty, _differs(empty, ground) & known, figures, places, _perspective(places))
+
+
+def _perspective(places: np.ndarray) -> float:
+    """The slope of height against row, drawn towards 0 if people kept to nearly one row."""
+    (spread, together), _ = np.cov(centres(places)[:, 1], heights(places))
+    return float(together / (spread + (0.1 * heights(places).mean()) ** 2))
 
 
 def _has_room(box: np.ndarray, people: np.ndarray, ignored: np.ndarray) -> bool:
-    """Whether someone there would count, could be told from the others, and would leave them in sight."""
-    box, people = standardised(box), standardised(people)
-    return not (
-        (iou(box, people) > _MOST_OVERLAP).any()
-        or (share_inside(people, box) > 1 - _LEAST_SHOWN).any()
-        or share_inside(box, ignored)[0] > _LEAST_SHOWN
-    )
+    """Whether someone there would count, and would stand before or behind the others, not in them."""
+    is_close = iou(standardised(box), standardised(people))[0] > _CLOSE_IOU
+    is_level = abs(people[:, 3] - box[0, 3]) < _LEAST_DEPTH * heights(box)
+    return not (is_close & is_level).any() and share_inside(standardised(box), ignored)[0] <= _MOST_IGNORED
 
 
 def _area(box: np.ndarray) -> tuple[slice, slice]:

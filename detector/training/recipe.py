@@ -1,7 +1,6 @@
 """The trainer's settings. The defaults made the shipped model."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from detector.detection.model_file import LIMITS, MAX_STAGES, MAX_VIEWS, WIDTHS
 from detector.errors import InputError
@@ -108,19 +107,34 @@ DECIDE = StageRecipe(
     mover_trees=128,
     mover_learning_rate=0.2,
 )
-_TUNING: dict[str, Any] = {"rounds": 1, "epochs": 4, "trees": 128, "false_boxes": 0}
-ADAPT_PRUNE = replace(PRUNE, **_TUNING, filter_rate=0.01, carry=0.2, keep=0.999, images=1000, rows=50_000)
+ADAPT_PRUNE = replace(
+    PRUNE,
+    rounds=1,
+    epochs=10,
+    filter_rate=0.02,
+    carry=0.2,
+    keep=0.995,
+    false_boxes=0,
+    images=1000,
+    rows=40_000,
+    trees=256,
+)
 ADAPT = replace(
     DECIDE,
-    **_TUNING,
     name="adapt",
+    rounds=1,
+    epochs=4,
     filter_rate=0.015,
     max_iou=0.85,
     carry=0.4,
     keep=1,
     images=1100,
     per_image=16,
-    rows=60_000,
+    rows=36_000,
+    trees=256,
+)
+SEEKER = replace(
+    ADAPT, name="seeker", epochs=2, carry=0, rows=30_000, trees=128, positive_iou=0.4, negative_iou=0.28
 )
 
 
@@ -155,6 +169,7 @@ class Recipe:
     adapting_first_stage: StageRecipe = ADAPT_PRUNE
     adapting_keep: float = 0.99  # the share of a new camera's people that the scan must let through
     people_for_judge: int = 500  # in labelled frames; the stages know fewer too well to show their errors
+    seeker: StageRecipe = SEEKER  # its IoUs are with the second person in a box
 
     def __post_init__(self) -> None:
         if len(self.stages) > MAX_STAGES:

@@ -1,5 +1,6 @@
 """Training a refining stage on what the stages before it propose."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -32,13 +33,18 @@ _ROWS_A_JOB = 2048
 class StageTrainer:
     run: Run
     recipe: StageRecipe
-    earlier: Model
-    start: tuple[Filters, ...] = ()  # for each view; by default random
+    start: Sequence[Filters] = ()  # for each view; by default random
 
-    def train(self) -> Stage:
+    def train(self, earlier: Model) -> Stage:
+        """A stage to follow those of `earlier`."""
+        stage = self.fit(partial(collect, self.run, self.recipe, earlier))
+        return replace(stage, floors=self._floors(stage, earlier))
+
+    def fit(self, new_examples: Callable[[], Examples]) -> Stage:
+        """A stage that rejects nothing."""
         run, recipe = self.run, self.recipe
         starts = self.start or [random_filters(recipe.widths, run.rng) for _ in recipe.views]
-        filters, examples = learn_filters(run, recipe, starts, partial(collect, run, recipe, self.earlier))
+        filters, examples = learn_filters(run, recipe, starts, new_examples)
         patches = Patches(recipe.views, filters)
 
         rows = np.flatnonzero(~np.isnan(examples.targets[:, 0]))
@@ -46,8 +52,8 @@ class StageTrainer:
         rows = np.flatnonzero(~np.isnan(examples.targets[:, 1]))[: recipe.mover_rows]
         mover = self._fit_mover(*self._disguised(patches, examples, rows), patches.families)
 
-        stage = Stage(patches, scorer, np.empty(0), mover, recipe.carry, recipe.max_iou)
-        return replace(stage, floors=self._floors(stage))
+        floors = np.full(len(scorer.roots), -np.inf, np.float32)
+        return Stage(patches, scorer, floors, mover, recipe.carry, recipe.max_iou)
 
     def _disguised(
         self, patches: Patches, examples: Examples, rows: np.ndarray
@@ -103,12 +109,12 @@ class StageTrainer:
                 on_progress=bar.update,
             )
 
-    def _floors(self, stage: Stage) -> np.ndarray:
+    def _floors(self, stage: Stage, earlier: Model) -> np.ndarray:
         """Those that let through the share `keep` of the held-back people who reach the stage."""
         run, keep = self.run, self.recipe.keep
 
         def traces(scene: Scene, octaves: Octaves, rng: np.random.Generator) -> np.ndarray:
-            boxes, scores = stage_inputs(self.earlier, octaves, stage.max_iou)
+            boxes, scores = stage_inputs(earlier, octaves, stage.max_iou)
             person, overlap = nearest_people(boxes, scene)
             hits = overlap >= 0.5
             features = stage.patches.cut(octaves, boxes[hits])

@@ -11,6 +11,7 @@ from detector.detection.scan import Scan
 from detector.detection.stage import Stage
 from detector.errors import InputError
 from detector.features import FEATURES
+from detector.features.filters import Filters
 from detector.kernels import thread_count
 from detector.training.allowance import within_allowance
 from detector.training.calibration import calibrated
@@ -20,6 +21,7 @@ from detector.training.recipe import OWN_LEARNER, Recipe, StageRecipe
 from detector.training.run import Run
 from detector.training.scan import LEARNER_NAMES, ScanTrainer, scan_floors
 from detector.training.scenes import Data, Kind, count_people, of_kind
+from detector.training.seeker import train_seeker
 from detector.training.stages import StageTrainer
 
 PEOPLE_FOR_STAGES = 20  # in labelled frames; with fewer, refining stages would do more harm than good
@@ -85,7 +87,11 @@ def adapt(
     opened = (replace(stage, floors=np.full_like(stage.floors, -np.inf)) for stage in kept)
     adapted = replace(adapted, stages=(*adapted.stages, *opened))
     adapted = _extended(adapted, run, recipe.adapting, kept[-1] if kept else None)
-    return calibrated(_judged(adapted, run, recipe), plain)
+    adapted = _judged(adapted, run, recipe)
+    if run.pasting:
+        seeker = train_seeker(run, *_modelled_on(adapted.stages[-1], recipe.seeker))
+        adapted = _noted(replace(adapted, seeker=seeker), recipe.seeker.name, _settings(recipe.seeker))
+    return calibrated(adapted, plain)
 
 
 def check_choices(learner: str, features: str) -> None:
@@ -104,15 +110,22 @@ def _suits_stages(data: Data) -> bool:
 
 
 def _extended(model: Model, run: Run, recipe: StageRecipe, like: Stage | None = None) -> Model:
-    """With one more stage. If it is `like` another, it has that one's views, and starts from its filters."""
-    start = like.patches.filters if like else ()
-    if like:
-        widths = len(start[0][0].biases), len(start[0][1].biases)
-        recipe = replace(recipe, views=like.patches.views, widths=widths)
-    settings = {key: value for key, value in vars(recipe).items() if key not in ("name", "views")}
-    stages = *model.stages, StageTrainer(run, recipe, model, start).train()
-    model = _noted(replace(model, stages=stages), recipe.name, settings)
+    """With one more stage, perhaps `like` another."""
+    recipe, start = _modelled_on(like, recipe) if like else (recipe, ())
+    stages = *model.stages, StageTrainer(run, recipe, start).train(model)
+    model = _noted(replace(model, stages=stages), recipe.name, _settings(recipe))
     return within_allowance(model, run, recipe.false_boxes, recipe.name)
+
+
+def _modelled_on(stage: Stage, recipe: StageRecipe) -> tuple[StageRecipe, tuple[Filters, ...]]:
+    """The recipe with that stage's views, and its filters to start from."""
+    first, second = stage.patches.filters[0]
+    recipe = replace(recipe, views=stage.patches.views, widths=(len(first.biases), len(second.biases)))
+    return recipe, stage.patches.filters
+
+
+def _settings(recipe: StageRecipe) -> dict[str, Any]:
+    return {key: value for key, value in vars(recipe).items() if key not in ("name", "views")}
 
 
 def _judged(model: Model, run: Run, recipe: Recipe) -> Model:

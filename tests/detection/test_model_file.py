@@ -1,6 +1,7 @@
 import json
 import pickle
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,7 @@ def model(random_trees):
     scorer, mover = random_trees(rng, samples, [3, 3]), random_trees(rng, samples, [2], outputs=4)
     stage = Stage(patches, scorer, np.float32([-np.inf, -9]), mover, 0.5, 0.6)
     judge = random_trees(rng, rng.integers(0, 256, (9, N_CIRCUMSTANCES)), [2, 3])
-    return Model(scan, (stage,), judge, 2.0, -1.0, 0.25, {"seed": 3})
+    return Model(scan, (stage,), judge, 2.0, -1.0, 0.25, {"seed": 3}, replace(stage, carry=0.0))
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +81,8 @@ def test_a_saved_model_is_the_same_model(model, saved, image):
         ("stage0.scorer.value", 2, np.inf),
         ("stage0.mover.feature", 0, 10**6),
         ("judge.feature", 0, N_CIRCUMSTANCES),
+        ("seeker.scorer.feature", 0, 10**6),
+        ("seeker.mover.value", 0, np.nan),
     ],
 )
 def test_a_bad_index_or_value_is_refused(saved, name, place, value):

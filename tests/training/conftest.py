@@ -9,7 +9,7 @@ import pytest
 
 from detector.features.patches import View
 from detector.training import Recipe
-from detector.training.recipe import PRUNE, JudgeRecipe, ScanRecipe
+from detector.training.recipe import PRUNE, SEEKER, JudgeRecipe, ScanRecipe
 
 
 def clutter(rng, height, width):
@@ -38,6 +38,17 @@ def street(seed):
     image, sizes = clutter(rng, 160, 240), rng.uniform(55, 130, 2)
     places = zip(rng.uniform((30, 150), (90, 210)), rng.uniform(0, 160 - sizes), sizes, strict=True)
     return image, np.array([draw_figure(image, *place, rng) for place in places])
+
+
+@pytest.fixture(scope="session")
+def square():
+    """Makes a fixed camera's frame and boxes, given each figure's middle and top, from back to front."""
+
+    def frame(rng, places):
+        image = np.full((180, 300, 3), 170, np.uint8)
+        return image, np.array([draw_figure(image, x, top, 80, rng) for x, top in places])
+
+    return frame
 
 
 @pytest.fixture(scope="session")
@@ -85,4 +96,5 @@ def quick_recipe():
     )
     scan = ScanRecipe(trees=(8, 40), images=60, negatives=1500, n_tests=512, false_boxes=0)
     judge, adapting = JudgeRecipe(images=60, trees=8), replace(stage, name="adapt", carry=1.0)
-    return Recipe(scan, scan, (stage,), judge, adapting, stage, people_for_judge=0)
+    seeker = replace(SEEKER, images=60, trees=8, mover_trees=8)
+    return Recipe(scan, scan, (stage,), judge, adapting, stage, people_for_judge=0, seeker=seeker)

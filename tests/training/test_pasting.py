@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from detector.boxes import around, iou, standardised
+from detector.boxes import around, centres, heights, iou, standardised
 from detector.training.pasting import prepare_pasting
 from detector.training.scenes import Kind, Scene
 
@@ -34,20 +34,40 @@ def test_the_empty_scene_and_its_fixtures_are_found():
 def test_pasted_people_are_labelled_where_they_show_and_some_stand_behind_the_post():
     scenes = list(frames())
     pasting, rng, hidden = prepare_pasting(scenes), np.random.default_rng(0), []
-    for scene in scenes * 5:
+    for scene in scenes * 20:
         before, after = scene.read().copy(), pasting(scene, rng)
         assert np.array_equal(scene.read(), before)
         assert len(after.people) > 2 and np.array_equal(after.people[:2], scene.people)
         overlaps = iou(standardised(after.people), standardised(after.people))
-        assert np.triu(overlaps, 1).max() <= 0.5
+        apart = abs(after.people[:, 3] - after.people[:, 3, None])
+        assert (apart[np.triu(overlaps, 1) > 0.4] > 1.5).all()  # nobody stands in another's shoes
         dark, labelled = after.read()[..., 0] < 80, np.zeros((200, 400), bool)
+        on_post = (after.people[:, 0] < 204) & (after.people[:, 2] > 196)
         for left, top, right, bottom in np.rint(after.people).astype(int):
             labelled[top - 2 : bottom + 2, left - 2 : right + 2] = True
             assert dark[top:bottom, left:right].mean() > 0.6
-            if left < 194 and right > 206:
+            if left < 194 and right > 206 and on_post.sum() == 1:
                 hidden.append(not dark[top:bottom, 200].any())
         assert not (dark & ~labelled).any()
     assert 0.3 < np.mean(hidden) < 0.9
+
+
+def test_people_pasted_on_new_ground_follow_the_perspective():
+    def frame(rng):
+        image, rows = np.full((400, 400, 3), GROUND, np.uint8), rng.uniform(150, 250, 2)
+        people = np.rint(around(np.c_[rng.uniform((30, 240), (160, 370)), rows], 40 + rows / 5))
+        for left, top, right, bottom in people.astype(int):
+            image[top:bottom, left:right] = COAT
+        return Scene(Kind.FRAME, image, people)
+
+    rng = np.random.default_rng(0)
+    scenes = [frame(rng) for _ in range(20)]
+    pasting = prepare_pasting(scenes)
+    people = np.vstack([pasting(scene, rng).people for scene in scenes * 10])
+    rows = centres(people)[:, 1]
+    for is_new in (rows < 120, rows > 280):
+        assert is_new.sum() > 20
+        assert np.median(heights(people[is_new]) / (40 + rows[is_new] / 5)) == pytest.approx(1, abs=0.05)
 
 
 @pytest.mark.parametrize("scenes", [frames(5), frames(shaky=True)], ids=["few", "moving camera"])
@@ -82,4 +102,4 @@ def test_nobody_is_pasted_out_of_sight_or_into_an_ignore_region():
     for _ in range(50):
         after = pasting(Scene(Kind.FRAME, image, giant, region), rng)
         for left, top, right, bottom in np.rint(after.people[1:]).astype(int):
-            assert (after.read()[top:bottom, left:right] < 40).mean() > 0.15 and right < 265
+            assert (after.read()[top:bottom, left:right] < 40).mean() > 0.06 and right < 265

@@ -10,6 +10,7 @@ from detector.features.patches import View
 from detector.io.images import find_images
 from detector.io.outputs import model_path
 from detector.training import adapt, gather, load_model, save_model, train
+from detector.training.scenes import Data, Kind, Scene
 
 
 def miss_rate(model, streets):
@@ -98,6 +99,19 @@ def test_adapting_relearns_the_first_stage_and_keeps_the_others_open(model, figu
     assert kept.scorer is stage.scorer and np.isneginf(kept.floors).all()
     assert (adapted.scan.floors <= model.scan.floors).all()
     assert adapted.judge is None and "judge" not in adapted.notes["recipe"]
+    assert adapted.seeker is None  # no two of these frames have one background
+
+
+def test_a_fixed_camera_gets_a_seeker_at_any_number_of_threads(model, quick_recipe, square):
+    rng = np.random.default_rng(0)
+    places = rng.uniform([(30, 40), (180, 40)], [(120, 60), (270, 60)], (16, 2, 2))
+    scenes = [Scene(Kind.FRAME, *square(rng, two)) for two in places]
+    one, two = (
+        adapt(model, Data(scenes[2:], scenes[:2], []), recipe=quick_recipe, threads=n) for n in (1, 2)
+    )
+    assert one.seeker.patches.views == model.stages[-1].patches.views
+    assert np.array_equal(one.seeker.scorer.value, two.seeker.scorer.value)
+    assert all(len(Detector.load(one)(scene.read())) == 2 for scene in scenes)
 
 
 @pytest.mark.parametrize(
