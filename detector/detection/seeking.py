@@ -15,7 +15,7 @@ _SAME_PERSON = 0.4  # IoU
 def with_hidden(
     seeker: Stage, octaves: Octaves, boxes: np.ndarray, scores: np.ndarray, threads: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The boxes and scores, best first, with a second person where the seeker sees one who has no box.
+    """The boxes and scores, best first, with a second person where the seeker sees one who has no better box.
 
     The seeker's score says whether a box holds two people, and its move leads to the second.
     """
@@ -26,21 +26,22 @@ def with_hidden(
     firsts = likely[kept]
     # There is a second only if there is a first, so the odds against each add up.
     second_scores = -np.logaddexp(-2 * (evidence - _RARITY), -2 * scores[firsts]) / 2
-    new = np.flatnonzero(second_scores > _best_other_scores(seconds, firsts, boxes, scores))
+    rivals = _same_people(seconds, firsts, boxes)
+    new = np.flatnonzero(second_scores > [scores[same].max(initial=-np.inf) for same in rivals])
     new = new[suppress(seconds[new], second_scores[new], _SAME_PERSON)]
-    return best_first(np.vstack([boxes, seconds[new]]), np.r_[scores, second_scores[new]])
+    stays = np.ones(len(boxes), bool)
+    for second in new:
+        stays[rivals[second]] = False
+    return best_first(np.vstack([boxes[stays], seconds[new]]), np.r_[scores[stays], second_scores[new]])
 
 
-def _best_other_scores(
-    seconds: np.ndarray, firsts: np.ndarray, boxes: np.ndarray, scores: np.ndarray
-) -> np.ndarray:
-    """For each second person, the best score of a box that already has them, bar their first's."""
+def _same_people(seconds: np.ndarray, firsts: np.ndarray, boxes: np.ndarray) -> list[np.ndarray]:
+    """For each second person, the indices of the boxes that already have them, bar their first's."""
     seconds, boxes, middles = standardised(seconds), standardised(boxes), centres(boxes)[:, 0]
     order = np.argsort(middles)
     reach = centres(seconds)[:, :1] + heights(seconds)[:, None] * (-0.5, 0.5)
-    best = np.empty(len(seconds))
-    for k, (start, stop) in enumerate(np.searchsorted(middles[order], reach)):
-        near = order[start:stop]
-        is_same = (iou(seconds[k, None], boxes[near])[0] > _SAME_PERSON) & (near != firsts[k])
-        best[k] = scores[near[is_same]].max(initial=-np.inf)
-    return best
+    nearby = (order[start:stop] for start, stop in np.searchsorted(middles[order], reach))
+    return [
+        near[(iou(second[None], boxes[near])[0] > _SAME_PERSON) & (near != first)]
+        for second, first, near in zip(seconds, firsts, nearby, strict=True)
+    ]

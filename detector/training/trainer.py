@@ -83,13 +83,14 @@ def adapt(
     adapted, kept = Model(_loosened(model.scan, run, recipe.adapting_keep), notes=notes), model.stages
     if len(kept) > 1:  # the first only chooses what the others see, so it must learn who hides here
         adapted, kept = _extended(adapted, run, recipe.adapting_first_stage, kept[0]), kept[1:]
+    elif not kept:  # a loosened scan passes too many boxes for the last stage's three views
+        adapted = _extended(adapted, run, recipe.adapting_first_stage)
     # The others know strangers, as a few frames cannot teach. They still score, but reject nobody.
     opened = (replace(stage, floors=np.full_like(stage.floors, -np.inf)) for stage in kept)
     adapted = replace(adapted, stages=(*adapted.stages, *opened))
     adapted = _extended(adapted, run, recipe.adapting, kept[-1] if kept else None)
     adapted = _judged(adapted, run, recipe)
-    if run.pasting:
-        seeker = train_seeker(run, *_modelled_on(adapted.stages[-1], recipe.seeker))
+    if run.pasting and (seeker := train_seeker(run, *_modelled_on(adapted.stages[-1], recipe.seeker))):
         adapted = _noted(replace(adapted, seeker=seeker), recipe.seeker.name, _settings(recipe.seeker))
     return calibrated(adapted, plain)
 

@@ -31,7 +31,8 @@ def model(random_trees):
     scorer, mover = random_trees(rng, samples, [3, 3]), random_trees(rng, samples, [2], outputs=4)
     stage = Stage(patches, scorer, np.float32([-np.inf, -9]), mover, 0.5, 0.6)
     judge = random_trees(rng, rng.integers(0, 256, (9, N_CIRCUMSTANCES)), [2, 3])
-    return Model(scan, (stage,), judge, 2.0, -1.0, 0.25, {"seed": 3}, replace(stage, carry=0.0))
+    seeker = replace(stage, mover=random_trees(rng, samples, [3], outputs=4), carry=0.0)
+    return Model(scan, (stage,), judge, 2.0, -1.0, 0.25, {"seed": 3}, seeker)
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +66,7 @@ def test_a_saved_model_is_the_same_model(model, saved, image):
     assert len(before) and np.array_equal(before.xyxy, after.xyxy)
     assert np.array_equal(before.confidence, after.confidence)
     assert describe(load_model(saved)) == describe(model)
+    assert np.array_equal(load_model(saved).seeker.mover.value, model.seeker.mover.value)
 
 
 @pytest.mark.parametrize(

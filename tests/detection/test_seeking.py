@@ -1,10 +1,12 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from detector import Detector
 from detector.boxes import around, heights, iou
+from detector.detection.model_file import load_model
 from detector.detection.seeking import with_hidden
 
 
@@ -38,6 +40,20 @@ def test_the_second_is_never_surer_than_the_first():
 def test_someone_who_has_a_box_gets_no_other():
     boxes, _ = with_hidden(Seeker(0.2), None, standing_at(50, 72), np.array([6.0, 5.0]))
     assert np.allclose(boxes, standing_at(50, 72, 92))
+
+
+def test_a_weaker_box_gives_way():
+    boxes, scores = with_hidden(Seeker(0.15), None, standing_at(50, 68), np.array([6.0, 0.9]))
+    assert np.allclose(boxes, standing_at(50, 65)) and scores[1] > 1.4
+
+
+def test_a_model_reports_whom_its_seeker_finds(clip_frames):
+    model = load_model()
+    alone, doubled = (
+        Detector.load(replace(model, seeker=seeker), threshold=0.9)(clip_frames[0])
+        for seeker in (None, Seeker(0.01, evidence=50))
+    )
+    assert len(doubled) == 2 * len(alone) > 0
 
 
 def test_doubtful_boxes_get_no_second_look():

@@ -29,6 +29,16 @@ def test_a_pair_teaches_each_ones_way_to_the_other_and_a_loner_teaches_none():
     assert np.isnan(targets[4:, 1:]).all()
 
 
+def test_someone_alone_in_a_frame_is_no_pair():
+    assert targets_in([100])[:, 0].tolist() == [0, 0]
+
+
+def test_frames_with_no_pairs_teach_no_seeker(square):
+    rng = np.random.default_rng(0)
+    scenes = [Scene(Kind.FRAME, *square(rng, [(50, 50), (200, 50)]))]
+    assert train_seeker(Run(Data(scenes, [], []), rng, 1, False, True), RECIPE, ()) is None
+
+
 def test_someone_in_an_ignore_region_may_have_company():
     assert len(targets_in([100, 300], ignored=[250, 0, 400, 200])) == 2
     assert len(targets_in([])) == 0

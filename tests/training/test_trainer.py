@@ -76,6 +76,7 @@ def test_adapting_mends_a_weak_model_without_its_data(figures, quick_recipe, uns
     weak = train(gather([figures / "crops"]), features="hog", recipe=quick_recipe)
     adapted = adapt(weak, gather([figures / "frames"]), recipe=quick_recipe)
     assert miss_rate(adapted, unseen_streets) < miss_rate(weak, unseen_streets) / 2
+    assert len(adapted.stages) == 2
     with pytest.raises(InputError, match="labelled frames"):
         adapt(weak, gather([figures / "crops"]))
 
@@ -110,7 +111,7 @@ def test_a_fixed_camera_gets_a_seeker_at_any_number_of_threads(model, quick_reci
         adapt(model, Data(scenes[2:], scenes[:2], []), recipe=quick_recipe, threads=n) for n in (1, 2)
     )
     assert one.seeker.patches.views == model.stages[-1].patches.views
-    assert np.array_equal(one.seeker.scorer.value, two.seeker.scorer.value)
+    assert np.array_equal(one.seeker.mover.value, two.seeker.mover.value)
     assert all(len(Detector.load(one)(scene.read())) == 2 for scene in scenes)
 
 
