@@ -116,9 +116,10 @@ def _perspective(places: np.ndarray) -> float:
 
 def _has_room(box: np.ndarray, people: np.ndarray, ignored: np.ndarray) -> bool:
     """Whether someone there would count, and would stand before or behind the others, not in them."""
-    is_close = iou(standardised(box), standardised(people))[0] > _CLOSE_IOU
     is_level = abs(people[:, 3] - box[0, 3]) < _LEAST_DEPTH * heights(box)
-    return not (is_close & is_level).any() and share_inside(standardised(box), ignored)[0] <= _MOST_IGNORED
+    box = standardised(box)
+    is_close = iou(box, standardised(people))[0] > _CLOSE_IOU
+    return not (is_close & is_level).any() and share_inside(box, ignored)[0] <= _MOST_IGNORED
 
 
 def _area(box: np.ndarray) -> tuple[slice, slice]:

@@ -81,10 +81,10 @@ def adapt(
     run = replace(plain, pasting=prepare_pasting(of_kind(data.fitted, Kind.FRAME)))
     notes = {"adapted from": model.notes, "seed": seed, "data": data.summary(), "recipe": {}}
     adapted, kept = Model(_loosened(model.scan, run, recipe.adapting_keep), notes=notes), model.stages
-    if len(kept) > 1:  # the first only chooses what the others see, so it must learn who hides here
-        adapted, kept = _extended(adapted, run, recipe.adapting_first_stage, kept[0]), kept[1:]
-    elif not kept:  # a loosened scan passes too many boxes for the last stage's three views
-        adapted = _extended(adapted, run, recipe.adapting_first_stage)
+    # The first stage chooses what the others see, so it must learn who hides here. A lone stage is kept.
+    if len(kept) != 1:
+        adapted = _extended(adapted, run, recipe.adapting_first_stage, kept[0] if kept else None)
+        kept = kept[1:]
     # The others know strangers, as a few frames cannot teach. They still score, but reject nobody.
     opened = (replace(stage, floors=np.full_like(stage.floors, -np.inf)) for stage in kept)
     adapted = replace(adapted, stages=(*adapted.stages, *opened))
