@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from detector.errors import InputError
 
 Data = Annotated[
     Path,
@@ -29,8 +32,64 @@ Threads = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Share the work among this Dask scheduler's workers.")
 ]
+Sources = Annotated[
+    list[str],
+    typer.Argument(metavar="SOURCE...", help="Images, videos, folders, globs, a camera's number or a URL."),
+]
+ModelFile = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        help="Or any-pose, for people who sit, ride or are cut off. [default: the shipped model]",
+    ),
+]
+Threshold = Annotated[
+    float | None, typer.Option(metavar="P", help="Least confidence, 0 to 1. [default: the model's own]")
+]
+Regions = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--region", metavar="X1,Y1,X2,Y2", help="Find only the people in this part. May be repeated."
+    ),
+]
+Every = Annotated[int, typer.Option(metavar="N", help="Search one video frame in N.")]
+Formats = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--format", metavar="NAME", help="Write jsonl, coco, yolo or mot beside csv. May be repeated."
+    ),
+]
+Draw = Annotated[bool, typer.Option(help="Save images and videos with their boxes drawn.")]
+Show = Annotated[bool, typer.Option("--show", help="Show the boxes in a window.")]
+Reconnect = Annotated[
+    float, typer.Option(metavar="SECONDS", min=0, help="How long to try a live source that has dropped.")
+]
+Insecure = Annotated[
+    bool, typer.Option("--insecure", help="Accept any certificate, such as a camera's self-signed one.")
+]
+Resume = Annotated[
+    bool, typer.Option("--resume", help="Finish the interrupted run in --out, or else the last one.")
+]
 
 
 def model_file(argument: Path | None) -> Path | None:
     """The word "shipped" stands for the package's own model, as None does."""
     return None if argument == Path("shipped") else argument
+
+
+def parse_formats(arguments: list[str] | None) -> list[str]:
+    return [name.strip().lower() for names in arguments or () for name in names.split(",")]
+
+
+def parse_regions(arguments: list[str] | None) -> list[tuple[int, int, int, int]]:
+    return [_parse_region(text) for text in arguments or ()]
+
+
+def _parse_region(text: str) -> tuple[int, int, int, int]:
+    try:
+        left, top, right, bottom = (
+            round(float(number)) for number in re.split(r"[,;\s]+", text.strip("()[] "))
+        )
+    except ValueError, OverflowError:
+        raise InputError(f"--region takes left,top,right,bottom in pixels, not {text!r}") from None
+    return left, top, right, bottom
