@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "detector"
-ORDER = ["errors", "boxes", "progress", "kernels", "parallel", "cluster"]
-ORDER += ["trees", "ensemble", "features", "search", "io", "detection"]
+ORDER = ["errors", "boxes", "planes", "progress", "kernels", "parallel", "cluster"]
+ORDER += ["trees", "ensemble", "features", "search", "tracking", "io", "detection"]
 ORDER += ["reports", "evaluation", "training", "opencv", "cli"]
 
 

@@ -2,26 +2,27 @@
 
 import math
 import os
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from detector.boxes import centres, clipped
+from detector.boxes import centres
 from detector.detection.detections import Detections
 from detector.detection.failures import noting_failure
 from detector.detection.model_file import load_model
-from detector.detection.pipeline import observe
-from detector.detection.regions import Regions, as_regions, within
+from detector.detection.pipeline import Observation, observe
+from detector.detection.regions import Regions, as_regions, region_mask, within
 from detector.errors import InputError
-from detector.io.frames import Frame, in_display_shape
+from detector.io.frames import Frame, display_stretch, searchable
 from detector.io.images import ImageLike, as_image
-from detector.io.sources import find_sources, opened
+from detector.io.sources import Footage, find_sources, opened
 from detector.parallel import interruptible, thread_count
-from detector.search.masks import mask_of
+from detector.planes import Searchable
 from detector.search.model import Model
+lazy from detector.detection.following import followed
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,13 +71,11 @@ class Detector:
 
         Given a `region`, or several, those whose box has its centre in one.
         """
-        pixels, regions, mask = as_image(image), as_regions(region), None
-        if len(regions):
-            height, width = pixels.shape[:2]
-            if not (regions[:, :2] < (width, height)).all(axis=1).any():
-                raise InputError(f"`region` lies outside this {width} × {height} px picture")
-            mask = mask_of(clipped(regions, width, height), height, width)
-        boxes, scores = self.model.search.find(pixels, self.min_height, self.max_height, mask, self.threads)
+        return self._people(as_image(image), as_regions(region))
+
+    def _people(self, image: Searchable, regions: np.ndarray) -> Detections:
+        mask = region_mask(regions, *image.shape[:2])
+        boxes, scores = self.model.search.find(image, self.min_height, self.max_height, mask, self.threads)
         confidence = self.model.calibration.confidence(scores)
         wanted = confidence >= self.threshold
         if len(regions):
@@ -98,19 +97,27 @@ class Detector:
         again for `reconnect` seconds if it drops. All that can be read comes first, and then an InputError
         for any file that could not.
         """
-        if every < 1:
-            raise InputError(f"`every` must be 1 or more, not {every}")
         find = partial(people_in, self, as_regions(region))
-        sources, problems = find_sources([str(source) if isinstance(source, int) else source])
-        for found in sources:
-            with (
-                noting_failure(found, problems),
-                opened(found, every, reconnect, insecure=insecure) as footage,
-                closing(observe(footage, find, self.threads)) as observations,
-            ):
-                yield from ((observation.frame, observation.people) for observation in observations)
-        if problems:
-            raise InputError("\n".join(problems))
+        yield from _each_frame(
+            source, partial(observe, find=find, threads=self.threads), every, reconnect, insecure
+        )
+
+    def track(
+        self,
+        source: str | os.PathLike[str] | int,
+        *,
+        every: int = 1,
+        reconnect: float = 30,
+        region: Regions | None = None,
+        insecure: bool = False,
+        whole_frames: bool = False,
+    ) -> Generator[tuple[Frame, Detections]]:
+        """As `stream`, for videos and live sources, with an `id` for each person. Frames come a little late.
+
+        With `whole_frames`, every frame is searched whole, which is much slower.
+        """
+        follow = partial(followed, self, regions=as_regions(region), whole=whole_frames)
+        yield from _each_frame(source, follow, every, reconnect, insecure)
 
     def __repr__(self) -> str:
         return (
@@ -119,11 +126,30 @@ class Detector:
         )
 
 
+def _each_frame(
+    source: str | os.PathLike[str] | int,
+    observing: Callable[[Footage], Generator[Observation]],
+    every: int,
+    reconnect: float,
+    insecure: bool,
+) -> Generator[tuple[Frame, Detections]]:
+    if every < 1:
+        raise InputError(f"`every` must be 1 or more, not {every}")
+    sources, problems = find_sources([str(source) if isinstance(source, int) else source])
+    for found in sources:
+        with (
+            noting_failure(found, problems),
+            opened(found, every, reconnect, insecure=insecure) as footage,
+            closing(observing(footage)) as observations,
+        ):
+            yield from ((observation.frame, observation.people) for observation in observations)
+    if problems:
+        raise InputError("\n".join(problems))
+
+
+@interruptible()
 def people_in(detect: Detector, regions: np.ndarray, frame: Frame, threads: int) -> Detections:
     """A frame is searched as a player would show it. Regions and boxes are in its own pixels."""
-    shown, detect = in_display_shape(frame), replace(detect, threads=threads)
-    if shown is frame.image:
-        return detect(shown, regions)
-    stretch = np.tile(np.divide(shown.shape[1::-1], frame.image.shape[1::-1]), 2)
-    people = detect(shown, regions * stretch)
+    stretch = display_stretch(frame)
+    people = replace(detect, threads=threads)._people(searchable(frame), regions * stretch)
     return replace(people, xyxy=people.xyxy / stretch)

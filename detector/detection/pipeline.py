@@ -14,20 +14,24 @@ from detector.parallel import in_order
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """A frame and its people: the value that passes along the pipeline."""
+    """A frame and its people: the value that passes along the pipeline.
+
+    Where the people are tracked, `sighted` are the boxes that a search of this frame gave, weak ones too.
+    """
 
     frame: Frame
     people: Detections
     is_video: bool
+    sighted: Detections | None = None
 
     @property
     def size(self) -> tuple[int, int]:
         """The frame's width and height."""
-        return self.frame.image.shape[1], self.frame.image.shape[0]
+        return self.frame.size
 
     def without_pixels(self) -> Observation:
         """Small enough to keep or send, for sinks that draw nothing."""
-        return replace(self, frame=self.frame._replace(image=no_pixels(*self.size)))
+        return replace(self, frame=self.frame._replace(picture=no_pixels(*self.size)))
 
 
 # The people in a frame, found on so many threads.

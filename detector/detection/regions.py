@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from detector.boxes import clipped
 from detector.errors import InputError
+from detector.search.masks import mask_of
 
 # Left, top, right and bottom in pixels, or several such.
 type Regions = Sequence[float] | Sequence[Sequence[float]] | np.ndarray
@@ -21,6 +23,15 @@ def as_regions(region: Regions | None) -> np.ndarray:
     ):
         raise InputError("`region` is left,top,right,bottom in pixels, with left < right and top < bottom")
     return boxes.reshape(-1, 4)
+
+
+def region_mask(regions: np.ndarray, height: int, width: int) -> np.ndarray | None:
+    """Where a search of a picture of this size must look; None for everywhere."""
+    if not len(regions):
+        return None
+    if not (regions[:, :2] < (width, height)).all(axis=1).any():
+        raise InputError(f"`region` lies outside this {width} × {height} px picture")
+    return mask_of(clipped(regions, width, height), height, width)
 
 
 def within(points: np.ndarray, regions: np.ndarray) -> np.ndarray:

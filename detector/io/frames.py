@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 
 from detector.io.images import IMAGE_SUFFIXES
+from detector.planes import Searchable
+lazy from detector.io.display import Decoded
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".3gpp", ".f4v", ".ismv", ".mj2", ".avi", ".divx", ".gif"}
@@ -26,24 +28,49 @@ _MAX_STRETCH = 5
 class Frame(NamedTuple):
     """`number` counts from 0, and `time` is in seconds from the first frame. `source` names its origin.
 
-    `image` is upright, in the pixels that were stored. `pixel_aspect` is their width over their height.
+    `image` is upright BGR, in the pixels that were stored. `pixel_aspect` is their width over their height.
     """
 
-    image: np.ndarray
+    picture: np.ndarray | Decoded
     number: int
     time: float
     source: str
     pixel_aspect: Fraction = Fraction(1)
 
+    @property
+    def image(self) -> np.ndarray:
+        """A video's is made when it is first asked for."""
+        return self.picture if isinstance(self.picture, np.ndarray) else self.picture.image
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and height."""
+        return self.picture.shape[1], self.picture.shape[0]
+
+
+def display_size(frame: Frame) -> tuple[int, int]:
+    """With square pixels, as a player shows it. One side is enlarged, so no detail is lost."""
+    aspect, (width, height) = frame.pixel_aspect, frame.size
+    if aspect == 1 or not 1 / _MAX_STRETCH <= aspect <= _MAX_STRETCH:
+        return width, height
+    return (round(width * aspect), height) if aspect > 1 else (width, round(height / aspect))
+
 
 def in_display_shape(frame: Frame) -> np.ndarray:
-    """The picture with square pixels, as a player shows it. One side is enlarged, so no detail is lost."""
-    aspect = frame.pixel_aspect
-    if aspect == 1 or not 1 / _MAX_STRETCH <= aspect <= _MAX_STRETCH:
-        return frame.image
-    height, width = frame.image.shape[:2]
-    size = (round(width * aspect), height) if aspect > 1 else (width, round(height / aspect))
-    return cv2.resize(frame.image, size, interpolation=cv2.INTER_CUBIC)
+    size = display_size(frame)
+    return frame.image if size == frame.size else cv2.resize(frame.image, size, interpolation=cv2.INTER_CUBIC)
+
+
+def searchable(frame: Frame) -> Searchable:
+    """The picture in its display shape, as cheaply as it can be had."""
+    if isinstance(frame.picture, np.ndarray) or display_size(frame) != frame.size:
+        return in_display_shape(frame)
+    return frame.picture.planes or frame.image
+
+
+def display_stretch(frame: Frame) -> np.ndarray:
+    """What a box is multiplied by in the display shape."""
+    return np.array(display_size(frame) * 2) / (frame.size * 2)
 
 
 def frame_name(video: str, number: int) -> str:

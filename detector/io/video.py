@@ -1,4 +1,4 @@
-"""Reading video as upright BGR frames, each with its time."""
+"""Reading video as upright frames, each with its time."""
 
 import errno
 import time
@@ -9,11 +9,10 @@ from typing import Self
 
 import av
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
 
 from detector.errors import InputError
 from detector.io.decoding import Decoder, as_fraction
-from detector.io.display import displayed
+from detector.io.display import Decoded
 from detector.io.frames import Frame
 from detector.io.timeline import LOOKAHEAD, Gap, Timeline
 from detector.io.urls import escaped, is_web, public_name, url_suffix
@@ -69,7 +68,7 @@ class Video:
     def frames(self, wanted: Callable[[int], bool] = lambda _: True) -> Iterator[Frame]:
         """The frames whose numbers are `wanted`. A damaged file gives all that it can, then an InputError."""
         form = self._container.format
-        decoder, converter = Decoder(self._container, self._stream, self.rate), VideoReformatter()
+        decoder = Decoder(self._container, self._stream, self.rate)
         timeline = Timeline(
             self.rate,
             lookahead=0 if self.is_live else LOOKAHEAD,
@@ -78,13 +77,8 @@ class Video:
         )
         for (frame, aspect), number, seconds in timeline.place(decoder.pictures(self._packets())):
             if wanted(number):
-                try:
-                    image, aspect = displayed(frame, aspect, converter)
-                except av.FFmpegError:
-                    raise InputError(
-                        f"{self.name}: its {frame.format.name} pixels cannot be converted; encode it as H.264"
-                    ) from None
-                yield Frame(image, number, seconds, self.name, aspect)
+                picture = Decoded(frame, aspect, self.name)
+                yield Frame(picture, number, seconds, self.name, picture.pixel_aspect)
         # A server that gives no size may end a file by hanging up. Then the file's own length is the test.
         if self._failure and (self._has_size or not self.seconds):
             raise InputError(f"{self.name}: cut short ({self._failure})")

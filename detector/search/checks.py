@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from detector.errors import InputError
+from detector.planes import Searchable
 from detector.trees.flat import Trees
 
 LARGEST = 1e6  # of any leaf value or factor, so that sums stay finite
 MAX_SEARCHED_PIXELS = 250_000_000  # at the first scale, after any enlarging that `min_height` needs
 
 
-def check_searchable(image: np.ndarray, min_height: float, shown_height: float) -> None:
+def check_searchable(image: Searchable, min_height: float, shown_height: float) -> None:
     """The image will be scaled so that someone of `min_height` is `shown_height` pixels tall."""
     height, width = image.shape[:2]
     least = shown_height * math.sqrt(height * width / MAX_SEARCHED_PIXELS)

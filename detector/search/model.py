@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from detector.planes import Searchable
 from detector.search.calibration import Calibration
 
 
@@ -14,13 +15,13 @@ class Search(Protocol):
 
     def find(
         self,
-        image: np.ndarray,
+        image: Searchable,
         min_height: float,
         max_height: float = math.inf,
         mask: np.ndarray | None = None,
         threads: int = 1,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """One box within a C-contiguous BGR image for each person, and its score, best first.
+        """One box within the image for each person, and its score, best first.
 
         Given a `mask` (see masks.py), only those whose box has its centre there. `threads` change no result.
         """

@@ -129,7 +129,7 @@ def test_a_tiff_s_thumbnail_is_no_further_page(tmp_path, scene):
         assert footage.extra_pictures == 0
 
 
-@pytest.mark.parametrize("reader", ["video.Decoder", "video.displayed", "sources.read_still"])
+@pytest.mark.parametrize("reader", ["video.Decoder", "video.Decoded", "sources.read_still"])
 def test_a_reader_s_unforeseen_failure_costs_one_source(tmp_path, scene, monkeypatch, reader):
     for stem in "ab":
         cv2.imwrite(tmp_path / f"{stem}.png", scene)

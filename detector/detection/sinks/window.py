@@ -39,7 +39,7 @@ class Window:
             ) from None
 
     def __call__(self, observation: Observation) -> None:
-        image = in_display_shape(observation.frame._replace(image=drawn(observation, self._regions)))
+        image = in_display_shape(observation.frame._replace(picture=drawn(observation, self._regions)))
         wait = not observation.is_video
         if not self._is_sized:
             scale = min(1, _WINDOW_SIDE / max(image.shape[:2]))

@@ -10,6 +10,7 @@ from detector.boxes import centres, clipped, heights, widths
 from detector.features import FEATURES
 from detector.features.exposure import well_exposed
 from detector.features.octaves import Octaves, build_octaves
+from detector.planes import Searchable
 from detector.search import masks
 from detector.search.cascade.rescoring import merge
 from detector.search.cascade.scan import Scan
@@ -34,7 +35,7 @@ class CascadeSearch:
 
     def find(
         self,
-        image: np.ndarray,
+        image: Searchable,
         min_height: float,
         max_height: float = math.inf,
         mask: np.ndarray | None = None,

@@ -10,6 +10,7 @@ from detector.boxes import centres, heights
 from detector.features.exposure import well_exposed
 from detector.features.learned import CELL, Network
 from detector.features.octaves import Octaves, build_octaves
+from detector.planes import Searchable
 from detector.search import masks
 from detector.search.cascade.stage import Stage
 from detector.search.checks import check_searchable, named_arrays
@@ -46,7 +47,7 @@ class DenseSearch:
 
     def find(
         self,
-        image: np.ndarray,
+        image: Searchable,
         min_height: float,
         max_height: float = math.inf,
         mask: np.ndarray | None = None,

@@ -1,0 +1,135 @@
+"""From each search's boxes to tracks, and from those to the people at any moment a little earlier."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from detector.boxes import areas, clipped, heights, intersections
+from detector.tracking import LONGEST_ABSENCE
+from detector.tracking.appearance import unlikeness
+from detector.tracking.costs import joining_costs, matches, sighting_costs
+from detector.tracking.paths import CENTRE, STATE, VELOCITY, boxes_of, state_at
+from detector.tracking.track import PREDICTING, Track
+
+# Confidences, as shares of the threshold: of a box that may start a track; above which one counts in its
+# track's favour; and of one that may be the first or last that is shown.
+_START, _BAR, _ENDS = 0.5, 0.4, 0.5
+_EVIDENCE = 0.25  # seconds at full confidence, that confirm a track
+_PATIENCE, _PATIENCE_UNCONFIRMED = 1.5, 1.0  # seconds unseen; after that, only joining brings a track back
+_JOINING_AGE = 0.8  # seconds
+_LONGEST_GAP = 3.0  # seconds that are filled
+_LONGEST_STEP = 0.5  # seconds for which one sighting can stand
+_EDGE = 0.02  # a box this near the picture's edge, in its heights, is cut by it
+_PART = 0.7  # a doubtful box that lies this far within a better one is a part of that person
+_WIDTH = 1.0
+
+
+class Sighted(NamedTuple):
+    """One search's boxes, their confidences, and their looks."""
+
+    boxes: np.ndarray
+    confidence: np.ndarray
+    looks: np.ndarray
+
+
+class Tracker:
+    """`people` may be asked for `delay` seconds behind `update`. The longer that is, the better they are.
+
+    A `shift` is how far the scene has moved in the picture since the first frame, as the camera turned.
+    """
+
+    def __init__(self, threshold: float, delay: float) -> None:
+        self._threshold, self._delay = threshold, delay
+        self._tracks: list[Track] = []
+        self._time, self._asked, self._last_id = -math.inf, -math.inf, 0
+
+    def update(self, time: float, sighted: Sighted, size: tuple[int, int], shift: np.ndarray) -> None:
+        step = 0.1 if self._time == -math.inf else min(time - self._time, _LONGEST_STEP)
+        self._time, (boxes, confidence, looks) = time, sighted
+        self._tracks = [track for track in self._tracks if self._is_kept(track)]
+        if not len(boxes):
+            return
+        pairs = self._matched(sighted, size, shift)
+        inside = intersections(boxes, boxes) / areas(boxes)[:, None]
+        np.fill_diagonal(inside, 0)
+        is_part = ((inside > _PART) & (confidence > confidence[:, None])).any(axis=1)
+        may_start = confidence >= self._threshold * np.where(is_part, 1, _START)
+        may_start[[number for _, number in pairs]] = False
+        new = [(Track(time), number) for number in np.flatnonzero(may_start).tolist()]
+        self._tracks += [track for track, _ in new]
+
+        near = _EDGE * heights(boxes)[:, None] + 1
+        is_cut = np.hstack([boxes[:, :2] <= near, boxes[:, 2:] >= size - near])
+        sightings = np.column_stack(
+            [np.full(len(boxes), time), boxes - np.tile(shift, 2), confidence, is_cut]
+        )
+        clearness = confidence * (1.02 - (inside * (confidence > 0.5)).max(axis=1)) ** 2
+        for track, number in pairs + new:
+            track.add(sightings[number], clearness[number] * looks[number], step, self._asked)
+            self._weigh(track, confidence.item(number), step)
+        self._join()
+
+    def people(self, time: float, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Whole people's boxes, their confidences and their ids. Times must not go back."""
+        self._asked, rows, ids = time, [], []
+        for track in self._tracks:
+            is_due = track.is_confirmed and track.shown_from <= time <= track.shown_until
+            if is_due and (row := track.smoothed(time, _LONGEST_GAP)) is not None:
+                if not track.id:
+                    track.id = self._last_id = self._last_id + 1
+                rows.append(row)
+                ids.append(track.id)
+        states = np.reshape(rows, (-1, STATE + 1))
+        states[:, CENTRE] += shift
+        states[:, 2] *= _WIDTH
+        return boxes_of(states), states[:, STATE], np.array(ids, int)
+
+    def _is_kept(self, track: Track) -> bool:
+        if not track.is_confirmed:
+            return self._time - track.seen <= _PATIENCE_UNCONFIRMED + _LONGEST_STEP
+        return self._time - track.shown_until < LONGEST_ABSENCE or self._asked < track.shown_until
+
+    def _matched(self, sighted: Sighted, size: tuple[int, int], shift: np.ndarray) -> list[tuple[Track, int]]:
+        tracks = [track for track in self._tracks if self._time - track.seen <= _PATIENCE]
+        if not tracks:
+            return []
+        states = np.array([track.state for track in tracks])
+        of_tracks = np.array(
+            [
+                (each.state[3], self._time - each.seen, each.seen - each.born, each.is_confirmed)
+                for each in tracks
+            ]
+        )
+        states[:, CENTRE] += states[:, VELOCITY] * of_tracks[:, 1:2] + shift
+        expected = clipped(boxes_of(states), *size)
+        expected[:, 2:] = np.maximum(expected[:, 2:], expected[:, :2] + 0.05 * states[:, 3:4])
+        unlike = unlikeness(np.array([track.look for track in tracks]), sighted.looks)
+        costs = sighting_costs(expected, of_tracks, sighted.boxes, sighted.confidence, unlike)
+        return [(tracks[row], column) for row, column in matches(costs)]
+
+    def _weigh(self, track: Track, confidence: float, step: float) -> None:
+        track.evidence = max(track.evidence + (confidence - _BAR * self._threshold) * step, 0)
+        track.peak = max(track.peak, confidence)
+        track.is_confirmed |= track.evidence >= _EVIDENCE * self._threshold and track.peak >= self._threshold
+        if confidence >= _ENDS * self._threshold:
+            track.shown_from = min(track.shown_from, self._time - step / 2)
+            track.shown_until = self._time + step / 2
+
+    def _join(self) -> None:
+        """A track that has not been given out yet may turn out to be a lost one's."""
+        confirmed = [track for track in self._tracks if track.is_confirmed]
+        new = [track for track in confirmed if not track.id and track.seen - track.born >= _JOINING_AGE]
+        lost = [track for track in confirmed if self._time - track.seen > _JOINING_AGE]
+        if not new or not lost:
+            return
+        costs = joining_costs(
+            np.array([track.state for track in lost]),
+            np.array([state_at(track.path, 0, PREDICTING) for track in new]),
+            np.array([track.born for track in new]) - np.array([[track.seen] for track in lost]),
+            unlikeness(np.array([track.look for track in lost]), np.array([track.look for track in new])),
+        )
+        for row, column in matches(costs):
+            if lost[row] in self._tracks and new[column] in self._tracks:
+                new[column].carry_on(lost[row])
+                self._tracks.remove(lost[row])
