@@ -7,7 +7,7 @@ import numpy as np
 
 from detector.errors import InputError
 from detector.evaluation.learnable import SMALLEST_PERSON, is_upright
-from detector.features import FEATURES
+from detector.features import FEATURES, Hog
 from detector.features.filters import Filters
 from detector.search.cascade.loading import MAX_STAGES
 from detector.search.cascade.scan import Scan
@@ -33,7 +33,8 @@ def train_cascade(
 ) -> tuple[CascadeSearch, Used]:
     _require_upright_people(run.data)
     scan = recipe.scan if learner == OWN_LEARNER else recipe.other_learners_scan
-    cascade = CascadeSearch(ScanTrainer(run, scan, FEATURES[features](), learner).train())
+    extractor = Hog(recipe.hog_grid) if features == "hog" else FEATURES[features]()
+    cascade = CascadeSearch(ScanTrainer(run, scan, extractor, learner, recipe.learner_settings).train())
     cascade, used = within_budget(cascade, run, scan.false_boxes, "scan"), {"scan": asdict(scan)}
     for stage in recipe.stages if stages else ():
         cascade = _extended(cascade, run, stage, used)

@@ -5,6 +5,7 @@ The fields are keys of a saved model's notes, so they have the file's names: `mo
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from detector.errors import InputError
 from detector.features.patches import View
@@ -203,6 +204,8 @@ class Recipe:
         RescorerRecipe(look=True, band=(-2, 3), regressor_trees=48),
     )
     last_rescorer: RescorerRecipe = RescorerRecipe(1000, 128, reads_maps=True, regressor_trees=48)
+    learner_settings: frozendict[str, Any] = frozendict()  # of a scan's estimator, such as its `band`
+    hog_grid: tuple[int, int] = (3, 6)
 
     def __post_init__(self) -> None:
         if len(self.stages) > MAX_STAGES or len(self.rescorers) >= MAX_RESCORERS:

@@ -33,6 +33,7 @@ class ScanTrainer:
     recipe: ScanRecipe
     features: WindowFeatures
     learner: str
+    learner_settings: frozendict[str, object] = frozendict()
 
     def train(self) -> Scan:
         run, recipe = self.run, self.recipe
@@ -105,7 +106,7 @@ class ScanTrainer:
                 )
             else:
                 learner = LEARNERS[self.learner]()
-            trees = learner.set_params(**settings).fit(X, y).trees_
+            trees = learner.set_params(**settings, **self.learner_settings).fit(X, y).trees_
             bar.update(n_trees - bar.n)
             return trees
 

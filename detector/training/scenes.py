@@ -91,6 +91,14 @@ def gather(
     return data
 
 
+def gather_frames(frames: list[Scene], name: str, share: float = 1 / 8) -> Data:
+    """As `gather`, for frames that are known to be readable. An error calls them `name`."""
+    data = Data([], [], [])
+    _split_frames(data, frames, share)
+    _check(data, name)
+    return data
+
+
 def _as_paths(paths: Paths) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
 
@@ -99,10 +107,13 @@ def _add_frames(data: Data, labelled: LabelledSet, share: float) -> set[Path]:
     """Returns the files that show anyone."""
     data.problems.extend(labelled.problems)
     frames = [Scene(Kind.FRAME, image.path, image.people, image.ignored) for image in labelled.images]
-    frames = _readable(frames, data.problems)
-    # Neighbouring frames show the same people, so whole stretches are held back.
-    _split(data, frames, np.arange(len(frames)) * round(2 / share) // max(len(frames), 1), share)
+    _split_frames(data, _readable(frames, data.problems), share)
     return {image.path.resolve() for image in labelled.images if len(image.people) or len(image.ignored)}
+
+
+def _split_frames(data: Data, frames: list[Scene], share: float) -> None:
+    """Neighbouring frames show the same people, so whole stretches are held back."""
+    _split(data, frames, np.arange(len(frames)) * round(2 / share) // max(len(frames), 1), share)
 
 
 def _add_crops(data: Data, folder: Path, share: float) -> set[Path]:
