@@ -20,7 +20,7 @@ from detector.io.frames import Frame, display_stretch, searchable
 from detector.io.images import ImageLike, as_image
 from detector.io.sources import Footage, find_sources, opened
 from detector.parallel import interruptible, thread_count
-from detector.planes import Searchable
+from detector.planes import Planes
 from detector.search.model import Model
 lazy from detector.detection.following import followed
 
@@ -66,16 +66,14 @@ class Detector:
         return cls(model, min_height, max_height or math.inf, threshold, thread_count(threads))
 
     @interruptible()
-    def __call__(self, image: ImageLike, region: Regions | None = None) -> Detections:
+    def __call__(self, image: ImageLike | Planes, region: Regions | None = None) -> Detections:
         """The people in an image file, a PIL image, or a BGR or grey uint8 array.
 
         Given a `region`, or several, those whose box has its centre in one.
         """
-        return self._people(as_image(image), as_regions(region))
-
-    def _people(self, image: Searchable, regions: np.ndarray) -> Detections:
-        mask = region_mask(regions, *image.shape[:2])
-        boxes, scores = self.model.search.find(image, self.min_height, self.max_height, mask, self.threads)
+        pixels, regions = image if isinstance(image, Planes) else as_image(image), as_regions(region)
+        mask = region_mask(regions, *pixels.shape[:2])
+        boxes, scores = self.model.search.find(pixels, self.min_height, self.max_height, mask, self.threads)
         confidence = self.model.calibration.confidence(scores)
         wanted = confidence >= self.threshold
         if len(regions):
@@ -147,9 +145,8 @@ def _each_frame(
         raise InputError("\n".join(problems))
 
 
-@interruptible()
 def people_in(detect: Detector, regions: np.ndarray, frame: Frame, threads: int) -> Detections:
     """A frame is searched as a player would show it. Regions and boxes are in its own pixels."""
     stretch = display_stretch(frame)
-    people = replace(detect, threads=threads)._people(searchable(frame), regions * stretch)
+    people = replace(detect, threads=threads)(searchable(frame), regions * stretch)
     return replace(people, xyxy=people.xyxy / stretch)

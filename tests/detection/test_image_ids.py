@@ -14,13 +14,16 @@ from detector.detection.detections import Detections
 from detector.detection.detector import Detector
 from detector.detection.runs import RunOptions, run
 from detector.errors import InputError
+from detector.features.colours import bgr_samples
 from detector.io.movie import MovieWriter
+from detector.planes import Planes
 
 LEFTS = {"day/1.png": 10, "day/2.png": 40, "night/1.png": 70, "v_000001.jpg": 100}
 
 
 class StandIn(Detector):
     def __call__(self, image, region=None):
+        image = bgr_samples(image, 1, 1) if isinstance(image, Planes) else image
         x, y, width, height = cv2.boundingRect((image[..., 1] > 200).astype(np.uint8))
         return Detections(np.array([[x, y, x + width, y + height]], float), np.ones(1))
 

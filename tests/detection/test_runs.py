@@ -20,10 +20,12 @@ from detector.detection.detections import Detections
 from detector.detection.detector import Detector
 from detector.detection.runs import RunOptions, run
 from detector.errors import InputError
+from detector.features.colours import bgr_samples
 from detector.io.frames import Frame
 from detector.io.labels import read_labels
 from detector.io.movie import MovieWriter
 from detector.io.sources import Footage
+from detector.planes import Planes
 
 NEARLY_ONE = 1 - 3e-15
 BOX = [40, 20, 70, 100]
@@ -56,6 +58,7 @@ def inputs(tmp_path, monkeypatch):
 def detect(*sources, detector=find_white, threads=2, **options):
     class StandIn(Detector):
         def __call__(self, image, region):
+            image = bgr_samples(image, 1, 1) if isinstance(image, Planes) else image
             return detector(image)
 
     return run(StandIn.load(threads=threads), sources, RunOptions(**options))

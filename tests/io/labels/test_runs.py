@@ -12,10 +12,12 @@ from detector.detection.detections import Detections
 from detector.detection.detector import Detector
 from detector.detection.runs import RunOptions, run
 from detector.evaluation.judging import Contender, evaluate
+from detector.features.colours import bgr_samples
 from detector.io.images import read_image
 from detector.io.labels import read_labels
 from detector.io.labels.detections import read_results
 from detector.io.movie import MovieWriter
+from detector.planes import Planes
 
 FORMATS = ["jsonl", "coco", "yolo", "mot"]
 OUTPUTS = ["detections.csv", "detections.jsonl", "detections.json", "dataset.json", "labels", "mot", "."]
@@ -36,6 +38,7 @@ def white(image):
 
 class StandIn(Detector):
     def __call__(self, image, region=None):
+        image = bgr_samples(image, 1, 1) if isinstance(image, Planes) else image
         return Detections(np.array(white(image), float), np.ones(1))
 
 
