@@ -1,8 +1,9 @@
 """Crop folders: `pos/` and `neg/`, with an optional `groups.csv` of `file,group` rows."""
 
 import csv
+import posixpath
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from detector.boxes import CROP_HEIGHT, CROP_WIDTH
 from detector.errors import InputError
 from detector.io.images import find_images, read_image
+from detector.io.plain_jpeg import MAX_BYTES, plain_jpeg
 from detector.io.tables import read_table, read_text
 
 # Rounding and sloppy cutting stay within this; a person squashed further is no longer the same shape.
@@ -81,8 +83,16 @@ def _child(folder: Path, name: str) -> Path:
 
 
 def _read_crop(path: Path) -> np.ndarray:
-    image = read_image(path)
+    try:
+        with path.open("rb", buffering=0) as file:
+            image = plain_jpeg(file.read(MAX_BYTES))
+    except OSError:  # `read_image` explains it
+        image = None
+    if image is None:
+        image = read_image(path)
     height, width = image.shape[:2]
+    if (height, width) == (CROP_HEIGHT, CROP_WIDTH):
+        return image
     if abs(width / height * CROP_HEIGHT / CROP_WIDTH - 1) > _ASPECT_TOLERANCE:
         raise InputError(f"{path}: {width} × {height} px is no crop; cut it twice as tall as wide")
     smoothing = cv2.INTER_AREA if height > CROP_HEIGHT else cv2.INTER_LINEAR
@@ -97,14 +107,17 @@ def _read_groups(folder: Path, paths: list[Path], problems: list[str]) -> np.nda
     if rows is None:
         raise InputError(f"{file}: needs the header line file,group")
     try:
-        named = {PureWindowsPath(row["file"]): row["group"] for _, row in rows}  # either slash, any case
+        named = {_key(row["file"]): row["group"] for _, row in rows}
     except csv.Error as error:
         raise InputError(f"{file}: {error}") from None
-    groups = [
-        named.get(PureWindowsPath(path.relative_to(folder))) or named.get(PureWindowsPath(path.name)) or path
-        for path in paths
-    ]
+    start = len(str(folder / "pos")) - len("pos")  # `relative_to` takes a quarter as long as decoding
+    groups = [named.get(_key(str(path)[start:])) or named.get(_key(path.name)) or path for path in paths]
     if alone := [group for group in groups if isinstance(group, Path)]:
         problems.append(f"{file}: no group for {len(alone)} crops, such as {alone[0]}; each is its own group")
     numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
     return np.array([numbers[group] for group in groups])
+
+
+def _key(name: str) -> str:
+    """The same for either slash, and any letter case."""
+    return posixpath.normpath(name.replace("\\", "/")).lower()
