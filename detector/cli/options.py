@@ -81,15 +81,15 @@ def parse_formats(arguments: list[str] | None) -> list[str]:
     return [name.strip().lower() for names in arguments or () for name in names.split(",")]
 
 
-def parse_regions(arguments: list[str] | None) -> list[tuple[int, int, int, int]]:
-    return [_parse_region(text) for text in arguments or ()]
+def parse_regions(arguments: list[str] | None, option: str = "--region") -> list[tuple[int, int, int, int]]:
+    return [_parse_region(text, option) for text in arguments or ()]
 
 
-def _parse_region(text: str) -> tuple[int, int, int, int]:
+def _parse_region(text: str, option: str) -> tuple[int, int, int, int]:
     try:
         left, top, right, bottom = (
             round(float(number)) for number in re.split(r"[,;\s]+", text.strip("()[] "))
         )
     except ValueError, OverflowError:
-        raise InputError(f"--region takes left,top,right,bottom in pixels, not {text!r}") from None
+        raise InputError(f"{option} takes left,top,right,bottom in pixels, not {text!r}") from None
     return left, top, right, bottom

@@ -12,7 +12,7 @@ from detector.search.masks import mask_of
 type Regions = Sequence[float] | Sequence[Sequence[float]] | np.ndarray
 
 
-def as_regions(region: Regions | None) -> np.ndarray:
+def as_regions(region: Regions | None, setting: str = "region") -> np.ndarray:
     """As (n, 4) boxes. None at all stands for the whole picture."""
     try:
         boxes = np.array(() if region is None else region, float, ndmin=2)
@@ -21,7 +21,9 @@ def as_regions(region: Regions | None) -> np.ndarray:
     if boxes.size and not (
         boxes.shape[1:] == (4,) and ((boxes[:, :2] >= 0) & (boxes[:, :2] < boxes[:, 2:])).all()
     ):
-        raise InputError("`region` is left,top,right,bottom in pixels, with left < right and top < bottom")
+        raise InputError(
+            f"`{setting}` is left,top,right,bottom in pixels, with left < right and top < bottom"
+        )
     return boxes.reshape(-1, 4)
 
 
