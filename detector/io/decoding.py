@@ -5,6 +5,7 @@ import heapq
 import math
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -27,6 +28,8 @@ _HEADER_BYTES = frozendict(
 _JOIN_REACH = 2
 # These store when a frame appears, but not how long it stays.
 _WITHOUT_DURATIONS = frozenset({"asf", "flv"})
+# FFmpeg's own decoders pass over a WebM's alpha channel.
+_WITH_ALPHA = frozendict(vp8="libvpx", vp9="libvpx-vp9")
 
 
 def as_fraction(ratio: av.AVRational | Fraction | int) -> Fraction:
@@ -39,6 +42,11 @@ class Decoder:
     def __init__(self, container: InputContainer, stream: av.VideoStream, rate: Fraction) -> None:
         self.count = 0
         self._container, self._stream, self._rate = container, stream, rate
+        self._codec: Any = stream.codec_context
+        if self._codec.name in _WITH_ALPHA and "alpha_mode" in map(str.lower, stream.metadata):
+            self._codec = av.CodecContext.create(_WITH_ALPHA[self._codec.name], "r")
+        if self._codec.name == "h264":  # with threads on its slices, it neither patches nor reports damage
+            self._codec.thread_count = 1
         self._tick = as_fraction(stream.time_base or 0)
         self._form = container.format.name
         self._is_avi = self._form == "avi"
@@ -96,7 +104,7 @@ class Decoder:
 
     def _decode(self, packet: av.Packet | None) -> list[av.VideoFrame]:
         try:
-            return self._stream.codec_context.decode(packet)
+            return self._codec.decode(packet)
         except av.FFmpegError:
             self._note_damage()
             return []

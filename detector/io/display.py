@@ -53,8 +53,16 @@ class Decoded:
 
     @cached_property
     def image(self) -> np.ndarray:
+        return self._converted("bgr24")
+
+    def alpha(self) -> np.ndarray | None:
+        form = self._frame.format
+        may_have_one = form.has_palette or any(part.is_alpha for part in form.components)
+        return self._converted("bgra")[..., 3] if may_have_one else None
+
+    def _converted(self, form: str) -> np.ndarray:
         try:
-            converted = _converters.converter.reformat(self._frame, format="bgr24", threads=1)
+            converted = _converters.converter.reformat(self._frame, format=form, threads=1)
         except av.FFmpegError:
             fault = f"its {self._frame.format.name} pixels cannot be converted"
             raise InputError(f"{self._name}: {fault}; encode it as H.264") from None

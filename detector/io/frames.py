@@ -29,6 +29,8 @@ class Frame(NamedTuple):
     """`number` counts from 0, and `time` is in seconds from the first frame. `source` names its origin.
 
     `image` is upright BGR, in the pixels that were stored. `pixel_aspect` is their width over their height.
+    `origin` is what a video's own clock read at time 0; it changes where that clock starts again.
+    A frame `is_spoilt` from damage in the file until the next keyframe.
     """
 
     picture: np.ndarray | Decoded
@@ -36,6 +38,8 @@ class Frame(NamedTuple):
     time: float
     source: str
     pixel_aspect: Fraction = Fraction(1)
+    origin: float | None = None
+    is_spoilt: bool = False
 
     @property
     def image(self) -> np.ndarray:

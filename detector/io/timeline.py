@@ -47,6 +47,7 @@ class Timeline:
         broadcast: bool = False,
     ) -> None:
         self.gaps: list[Gap] = []
+        self.origin: float | None = None  # the last frame's timestamp, as it should be, less its time
         self._period, self._lookahead = 1 / rate, lookahead
         self._has_every_packet, self._broadcast = has_every_packet, broadcast
         self._steps: deque[Fraction] = deque(maxlen=15)
@@ -88,6 +89,7 @@ class Timeline:
             number += 1 + lost
             if lost:
                 self.gaps.append(Gap(range(number - lost, number), float(time)))
+            self.origin = None if origin is None else float(origin)
             yield each.frame, number, float(time)
 
     def _usual_step(self) -> Fraction:

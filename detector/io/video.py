@@ -75,10 +75,15 @@ class Video:
             has_every_packet=form.name.startswith("mov") and bool(self._stream.frames),
             broadcast=bool(form.flags & av.format.Flags.ts_discont.value),
         )
+        is_spoilt, gaps = False, 0
         for (frame, aspect), number, seconds in timeline.place(decoder.pictures(self._packets())):
+            is_spoilt = frame.is_corrupt or ((is_spoilt or len(timeline.gaps) > gaps) and not frame.key_frame)
+            gaps = len(timeline.gaps)
             if wanted(number):
                 picture = Decoded(frame, aspect, self.name)
-                yield Frame(picture, number, seconds, self.name, picture.pixel_aspect)
+                yield Frame(
+                    picture, number, seconds, self.name, picture.pixel_aspect, timeline.origin, is_spoilt
+                )
         # A server that gives no size may end a file by hanging up. Then the file's own length is the test.
         if self._failure and (self._has_size or not self.seconds):
             raise InputError(f"{self.name}: cut short ({self._failure})")
