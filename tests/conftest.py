@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import av
@@ -30,6 +31,16 @@ def clip_frames(sample_clip):
     """Every fourth frame of the sample clip, BGR."""
     with av.open(sample_clip) as video:
         return np.array([frame.to_ndarray(format="bgr24") for frame in video.decode(video=0)][::4])
+
+
+@pytest.fixture(scope="module")  # no longer, since Playwright holds this thread's event loop
+def browser():
+    """The system's Chromium, with a fake webcam that pages may use unasked."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("install Chromium to test pages")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        flags = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
 
 
 def _random_trees(rng, samples, depths, outputs=1):

@@ -96,10 +96,14 @@ def _print_summary(summary: Summary, folder: Path, seconds: float) -> None:
     print(
         f"{'Stopped. ' * summary.interrupted}Found {found} in {' and '.join(searched)}, in {seconds:.1f} s."
     )
+    print_outputs(summary, folder, "no image or video")
+
+
+def print_outputs(summary: Summary, folder: Path, why_passed_over: str) -> None:
     if summary.resumed:
         print(f"{counted(summary.resumed, 'picture')} had been searched before.")
     if passed := summary.passed_over:
-        print(f"Passed over {counted(len(passed), 'file')} (no image or video by name), such as {passed[0]}.")
+        print(f"Passed over {counted(len(passed), 'file')} ({why_passed_over} by name), such as {passed[0]}.")
     if summary.extra_pictures:
         print(
             f"Passed over {counted(summary.extra_pictures, 'extra page')} of multi-page or animated images."

@@ -9,7 +9,7 @@ lazy from importlib import metadata
 import typer
 lazy from PIL import Image
 
-from detector.cli import audit, cv, data, detect, evaluate, info, train
+from detector.cli import audit, cv, data, detect, evaluate, info, track, train
 from detector.cli.messages import print_problems
 from detector.cli.startup import stop_on_signals
 from detector.errors import OUT_OF_MEMORY, InputError
@@ -21,6 +21,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(detect.detect)
+app.command()(track.track)
+app.command()(track.count)
 app.command()(train.train)
 app.command()(cv.cv)
 app.command()(evaluate.evaluate)
@@ -60,7 +62,9 @@ def main() -> NoReturn:
     stop_on_signals()
     try:
         # On Windows, Typer stands in for the shell. `detect` must see its globs and URLs as they were typed.
-        sys.exit(app(standalone_mode=False, windows_expand_args=sys.argv[1:2] != ["detect"]) or 0)
+        sys.exit(
+            app(standalone_mode=False, windows_expand_args=sys.argv[1:2] not in (["detect"], ["track"])) or 0
+        )
     except InputError as error:
         _fail(str(error))
     except OSError as error:

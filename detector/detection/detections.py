@@ -53,11 +53,15 @@ class Detections:
     def draw(self, image: ImageLike) -> np.ndarray:
         """A BGR copy of the image, with each person's box, confidence and any id."""
         drawn = as_image(image).copy()
+        draw_boxes(drawn, self.xyxy, DETECTED, self.captions())  # the surest get the best places
+        return drawn
+
+    def captions(self) -> list[str]:
+        """Each person's confidence and any id, as they are drawn."""
         captions = [f"{confidence:.2f}" for confidence in self.confidence]
         if self.id is not None:
             captions = [f"#{number} {caption}" for number, caption in zip(self.id, captions, strict=True)]
-        draw_boxes(drawn, self.xyxy, DETECTED, captions)  # the surest get the best places
-        return drawn
+        return captions
 
     def to_pandas(self) -> Any:
         """A `pandas.DataFrame` of x1, y1, x2, y2, confidence and any id."""

@@ -1,10 +1,13 @@
 """Boxes on pictures."""
 
 from collections.abc import Sequence
+from functools import cache, lru_cache
 from itertools import product
 
 import cv2
 import numpy as np
+
+from detector.planes import Planes
 
 Colour = tuple[int, int, int]
 # BGR. Each has this one meaning in every picture. They are Okabe and Ito's, which colour-blind readers can
@@ -15,27 +18,85 @@ IGNORED: Colour = 200, 200, 200  # grey
 MISTAKE: Colour = 0, 110, 255  # orange
 SEARCHED: Colour = 66, 228, 240  # yellow
 TITLE: Colour = 255, 255, 255
+# Tracked people take these in turn, so that neighbours' trails can be told apart.
+TRACKED: tuple[Colour, ...] = DETECTED, LABELLED, MISTAKE, (200, 140, 255), (230, 230, 90), (60, 180, 255)
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
+# A BGR image; or a video frame's planes, which spares converting it to BGR and back.
+type Canvas = np.ndarray | Planes
 
-def draw_boxes(image: np.ndarray, boxes: np.ndarray, colour: Colour, captions: Sequence[str] = ()) -> None:
-    """Draws in place, with lines and letters in proportion to the image.
+
+def draw_boxes(
+    image: Canvas, boxes: np.ndarray, colour: Colour | list[Colour], captions: Sequence[str] = ()
+) -> None:
+    """Draws in place, with lines and letters in proportion to the image. Each box may have its own colour.
 
     A caption takes the first free corner of its box, and is left out if earlier ones have taken them all.
     """
-    scale = max(max(image.shape[:2]) / 900, 0.8)
-    line, font_size, stroke = round(2 * scale), 0.45 * scale, round(scale)
+    scale, layers, matrix = _scale(image), _layers(image), _matrix(image)
+    half = round(2 * scale) // 2 + round(2 * scale) % 2
     corners = boxes.round().astype(int).tolist()
-    for x1, y1, x2, y2 in corners:
-        cv2.rectangle(image, (x1, y1), (x2, y2), colour, line)
+    colours = colour if isinstance(colour, list) else [colour] * len(corners)
+    for (x1, y1, x2, y2), each in zip(corners, colours, strict=True):
+        # Four filled strips take a fraction of the time of OpenCV's thick outline.
+        sides = (x1, y1, x2, y1), (x1, y2, x2, y2), (x1, y1, x1, y2), (x2, y1, x2, y2)
+        for (layer, shift), ink in zip(layers, _inks(each, matrix), strict=True):
+            for left, top, right, bottom in sides:
+                start = left - half >> shift, top - half >> shift
+                cv2.rectangle(
+                    layer, start, (right + half - shift >> shift, bottom + half - shift >> shift), ink, -1
+                )
     is_taken = np.zeros(image.shape[:2] if captions else (0, 0), bool)
-    for (x1, y1, x2, y2), caption in zip(corners, captions, strict=False):
-        (width, height), _ = cv2.getTextSize(caption, _FONT, font_size, stroke)
-        width, height = width + 2 * line, height + 2 * line + 1
-        if place := _free_place(is_taken, (x1 - line // 2, y1, x2 + line // 2 + 1, y2), width, height):
-            is_taken[place], image[place] = True, colour
-            start = line // 2 + 1, height - line - 1
-            cv2.putText(image[place], caption, start, _FONT, font_size, (0, 0, 0), stroke, cv2.LINE_AA)
+    for (x1, y1, x2, y2), each, caption in zip(corners, colours, captions, strict=False):
+        inks = _inks(each, matrix)
+        label = _label(caption, scale, inks[0], _inks((0, 0, 0), matrix)[0])
+        if place := _free_place(is_taken, (x1 - half, y1, x2 + half + 1, y2), *label.shape[1::-1]):
+            is_taken[place], target = True, layers[0][0][place]
+            target[:] = label[: len(target), : target.shape[1]]
+            for (layer, _), ink in zip(layers[1:], inks[1:], strict=True):
+                layer[tuple(slice(span.start // 2, span.stop // 2) for span in place)] = ink[0]
+
+
+def draw_paths(image: Canvas, paths: Sequence[np.ndarray], colour: Colour, closed: bool = False) -> None:
+    """Draws lines through each path's (n, 2) points, in place."""
+    thickness = round(2 * _scale(image))
+    for (layer, shift), ink in zip(_layers(image), _inks(colour, _matrix(image)), strict=True):
+        points = [path.astype(np.int32) >> shift for path in paths]
+        cv2.polylines(layer, points, closed, ink, max(thickness >> shift, 2))
+
+
+def _scale(image: Canvas) -> float:
+    return max(max(image.shape[:2]) / 900, 0.8)
+
+
+def _matrix(image: Canvas) -> tuple[int, ...] | None:
+    return image.matrix if isinstance(image, Planes) else None
+
+
+def _layers(image: Canvas) -> list[tuple[np.ndarray, int]]:
+    """Each array, and how often it has been halved."""
+    return [(image.luma, 0), (image.blue, 1), (image.red, 1)] if isinstance(image, Planes) else [(image, 0)]
+
+
+@cache
+def _inks(colour: Colour, matrix: tuple[int, ...] | None) -> list[tuple[int, ...]]:
+    """The colour's value in each layer."""
+    if matrix is None:
+        return [colour]
+    black, luma, blue, blue_in_green, red_in_green, red = matrix
+    to_bgr = np.array([[luma, blue, 0], [luma, blue_in_green, red_in_green], [luma, 0, red]]) / 8192
+    values = np.linalg.solve(to_bgr, colour) + np.array([black, 128, 128])
+    return [(min(round(value), 255),) for value in values]
+
+
+@lru_cache(256)
+def _label(text: str, scale: float, paper: tuple[int, ...], ink: tuple[int, ...]) -> np.ndarray:
+    line, font_size, stroke = round(2 * scale), 0.45 * scale, round(scale)
+    (width, height), _ = cv2.getTextSize(text, _FONT, font_size, stroke)
+    label = np.empty((height + 2 * line + 1, width + 2 * line, len(paper)), np.uint8)
+    cv2.rectangle(label, (0, 0), label.shape[1::-1], paper, -1)
+    cv2.putText(label, text, (line // 2 + 1, height + line), _FONT, font_size, ink, stroke, cv2.LINE_AA)
+    return label if len(paper) > 1 else label[..., 0]
 
 
 def _free_place(

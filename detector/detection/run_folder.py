@@ -1,26 +1,18 @@
 """A run's folder: which outputs belong to which source, and what is still to do."""
 
-import hashlib
 import itertools
-import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from detector.detection.detections import Detections
-from detector.detection.detector import Detector
 from detector.detection.failures import noting_failure
-from detector.detection.model_file import describe
-from detector.detection.options import RunOptions
+from detector.detection.job import Job, Outcome, Task, digest, people_of
 from detector.detection.pipeline import Observation, no_pixels
-from detector.detection.regions import as_regions
-from detector.detection.sinks.result_files import WRITERS, CocoWriter, Writer
+from detector.detection.sinks.result_files import CocoWriter, Writer
 from detector.errors import InputError
 from detector.io.files import RUN_MARKER
 from detector.io.frames import Frame
@@ -54,46 +46,31 @@ class Summary:
     without_id: list[str] = field(default_factory=list)
 
 
-class Task(NamedTuple):
-    """`stem` names the source's outputs. `known` are the people that an interrupted run found, by frame."""
-
-    source: Source
-    stem: str
-    known: Mapping[int, Detections] = frozendict()
-
-
-@dataclass
-class Outcome:
-    """How a task ended."""
-
-    problems: list[str] = field(default_factory=list)
-    extra_pictures: int = 0
-
-
 class RunFolder(ExitStack):
     """A run's open outputs, which no other run can open meanwhile. One that reads nothing leaves nothing."""
 
-    def __init__(self, options: RunOptions, summary: Summary) -> None:
+    def __init__(self, job: Job, summary: Summary) -> None:
         super().__init__()
-        self._options, self._summary = options, summary
-        self._kinds = [WRITERS[name] for name in options.all_formats]
+        options = job.options
+        self._job, self._options, self._summary = job, options, summary
         self._ids: CocoIds | None = None
-        self._last_task: Task | None = None
-        self._next_drawing: Path | None = None
-        summary.files = [name for kind in self._kinds for name in kind.names]
-        out = Path(options.out) if options.out else last_run_folder("detect") if options.resume else None
+        self._begun: dict[
+            str, Path
+        ] = {}  # the stem and any drawing of each unfinished source that gave a frame
+        summary.files = job.file_names()
+        out = Path(options.out) if options.out else last_run_folder(job.name) if options.resume else None
         resuming = out is not None and options.resume and (out / JOURNAL).exists()
         outermost = out or Path("runs")
         new_folders = [] if outermost.exists() else [outermost]
-        self.path = out if out and resuming else new_run_folder(options.out, "detect", summary.files)
+        self.path = out if out and resuming else new_run_folder(options.out, job.name, summary.files)
         journal = JournalWriter(self.path, keep=resuming)
         if not resuming:
             new_folders = new_folders if options.out else [self.path, *new_folders]
             self.push(lambda error, *_: self._remove_if_unused(new_folders, was_stopped=error is not None))
         self._journal = self.enter_context(closing(journal))
-        self.callback(self._note_first_drawing)
+        self.callback(lambda: [*map(self._note_drawing, self._begun.values())])
 
-    def plan(self, detect: Detector, sources: Sequence[Source]) -> list[Task]:
+    def plan(self, sources: Sequence[Source]) -> list[Task]:
         """The tasks that are left. An interrupted run's result files are first brought up to its journal."""
         earlier = Journal(self.path)
         if drawings := earlier.drawings():
@@ -101,15 +78,14 @@ class RunFolder(ExitStack):
         if labels := self._options.image_ids:
             files = [Path(source.location) for source in sources if source.kind == "file"]
             self._ids = read_coco_ids(Path(labels), files)
-        settings = _settings(detect, self._options)
+        settings = self._job.settings()
         if earlier.settings:
             self._check_resumable(earlier, settings, sources)
         tasks, taken = [], {stem.casefold() for stem in earlier.stems.values()}
         for source in sources:
             task = Task(source, earlier.stems.get(source.name) or self._unused_stem(source.stem, taken))
-            if entries := earlier.unfinished.get(source.name):
-                task = task._replace(known={entry.number: _observation(entry).people for entry in entries})
-            tasks.append(task)
+            tasks.append(task._replace(known=earlier.unfinished.get(source.name, task.known)))
+        self._job.check(tasks)
         self._journal.start(
             settings, {task.source.name: task.stem for task in tasks if task.source.name not in earlier.stems}
         )
@@ -128,21 +104,25 @@ class RunFolder(ExitStack):
     def finish(self, task: Task, outcome: Outcome) -> None:
         """A source that gave no frame is left open, for a resumed run to try again."""
         self._count(outcome)
-        if task is self._last_task:
+        if task.stem in self._begun:
             self._journal.finish(task.source.name, vars(outcome))
+            self._end(task)
+
+    def _end(self, task: Task) -> None:
+        self._note_drawing(self._begun.pop(task.stem))
+        for writer in self._writers:
+            writer.finish(task.stem)
 
     def _count(self, outcome: Outcome) -> None:
         self._summary.problems += outcome.problems
         self._summary.extra_pictures += outcome.extra_pictures
 
     def _write(self, task: Task, observation: Observation) -> None:
-        summary, is_video, is_first = self._summary, observation.is_video, task is not self._last_task
-        self._last_task = task
+        summary, is_video, is_first = self._summary, observation.is_video, task.stem not in self._begun
+        if is_first:
+            self._begun[task.stem] = drawing_path(self.path, task.stem, is_video)
         for writer in self._writers:
             writer.write(observation, task.stem)
-        if self._options.draw and is_first:
-            self._note_first_drawing()
-            self._next_drawing = drawing_path(self.path, task.stem, is_video)
         summary.videos += is_video and is_first
         summary.frames += is_video
         summary.images += not is_video
@@ -151,16 +131,20 @@ class RunFolder(ExitStack):
     @cached_property
     def _writers(self) -> list[Writer]:
         self._summary.folder = self.path
-        coco = partial(CocoWriter, ids=self._ids, without_id=self._summary.without_id)
-        return [self.enter_context((coco if kind is CocoWriter else kind)(self.path)) for kind in self._kinds]
+        makers = self._job.writers()
+        if "coco" in makers:
+            makers["coco"] = partial(CocoWriter, ids=self._ids, without_id=self._summary.without_id)
+        return [self.enter_context(make(self.path)) for make in makers.values()]
 
-    def _note_first_drawing(self) -> None:
+    def _note_drawing(self, path: Path) -> None:
         """A live source in which nobody came has none."""
-        if not self._summary.first_drawing and self._next_drawing and self._next_drawing.exists():
-            self._summary.first_drawing = self._next_drawing
+        if self._options.draw and not self._summary.first_drawing and path.exists():
+            self._summary.first_drawing = path
 
     def _check_resumable(self, earlier: Journal, settings: dict[str, Any], sources: Sequence[Source]) -> None:
         refusal = f"cannot resume: the run in {self.path}"
+        if (command := earlier.settings.get("command", Job.name)) != self._job.name:
+            raise InputError(f"{refusal} is one of `detector {command}`; give a new `out`")
         for name, value in settings.items():
             if earlier.settings.get(name) != value:
                 raise InputError(f"{refusal} had another `{name}`; repeat its options, or give a new `out`")
@@ -169,16 +153,19 @@ class RunFolder(ExitStack):
             if name not in names:
                 raise InputError(f"{refusal} searched {name}; give the same sources, spelt the same way")
         # Writers change nothing that is there, but would put back rows that someone has cut from the end.
-        for name, digest in earlier.digests.items():
-            if (self.path / name).exists() and _digest(self.path / name) != digest:
+        for name, sealed in earlier.digests.items():
+            if (self.path / name).exists() and digest(self.path / name) != sealed:
                 raise WouldOverwrite(self.path / name)
 
     def _replay(self, earlier: Journal, tasks: Sequence[Task]) -> None:
         named = {task.source.name: task for task in tasks}
-        for entry in earlier.frames():
-            with noting_failure(named[entry.source].source, []):  # the journal has any problem already
-                self._write(named[entry.source], _observation(entry))
-            self._summary.resumed += 1
+        for name, entries in itertools.groupby(earlier.frames(), lambda entry: entry.source):
+            for entry in entries:
+                with noting_failure(named[name].source, []):  # the journal has any problem already
+                    self._write(named[name], _observation(entry))
+                self._summary.resumed += 1
+            if name in earlier.done:
+                self._end(named[name])
         for outcome in earlier.done.values():
             self._count(Outcome(**outcome))
 
@@ -186,7 +173,7 @@ class RunFolder(ExitStack):
         """Record what the result files hold, once they are closed."""
         files = (file for writer in vars(self).get("_writers", ()) for file in writer.files if file.exists())
         with suppress(OSError):  # after a full disk, the folder is as a crash leaves it
-            self._journal.seal({file.relative_to(self.path).as_posix(): _digest(file) for file in files})
+            self._journal.seal({file.relative_to(self.path).as_posix(): digest(file) for file in files})
 
     def _would_draw_over(self, stem: str) -> bool:
         paths = (drawing_path(self.path, stem, is_video) for is_video in (False, True))
@@ -213,22 +200,6 @@ class RunFolder(ExitStack):
                     folder.rmdir()
 
 
-def _settings(detect: Detector, options: RunOptions) -> dict[str, Any]:
-    """All that a run's files depend on, as JSON gives it back."""
-    settings = {
-        "model": describe(detect.model),
-        "min_height": detect.min_height,
-        "max_height": detect.max_height,
-        "threshold": detect.threshold,
-        "region": as_regions(options.region).tolist(),
-        "every": options.every,
-        "image_ids": _digest(Path(options.image_ids)) if options.image_ids else None,
-        "formats": sorted(options.all_formats),
-        "draw": options.draw,
-    }
-    return json.loads(json.dumps(settings, default=float))
-
-
 def _entry(observation: Observation) -> Entry:
     frame, people = observation.frame, observation.people
     return Entry(
@@ -244,13 +215,5 @@ def _entry(observation: Observation) -> Entry:
 
 
 def _observation(entry: Entry) -> Observation:
-    ids = None if entry.id is None else np.array(entry.id, int)
-    people = Detections(np.reshape(entry.xyxy, (-1, 4)), np.array(entry.confidence), ids)
-    return Observation(
-        Frame(no_pixels(*entry.size), entry.number, entry.time, entry.source), people, entry.is_video
-    )
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    frame = Frame(no_pixels(*entry.size), entry.number, entry.time, entry.source)
+    return Observation(frame, people_of(entry), entry.is_video)

@@ -1,8 +1,10 @@
 """A run's record of all that it has found, from which an interrupted run is finished."""
 
+import bisect
 import json
 import sys
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -30,6 +32,37 @@ class Entry(NamedTuple):
     id: list[int] | None
 
 
+class Entries(Mapping[int, Entry]):
+    """One source's entries by frame number. They stay on disk, since a day's would fill the memory."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._numbers, self._offsets = path, array("q"), array("q")
+
+    def note(self, number: int, offset: int) -> None:
+        self._numbers.append(number)
+        self._offsets.append(offset)
+
+    def __contains__(self, number: Any) -> bool:
+        place = bisect.bisect_left(self._numbers, number)
+        return place < len(self) and self._numbers[place] == number
+
+    def __getitem__(self, number: int) -> Entry:
+        if number not in self:
+            raise KeyError(number)
+        with self._path.open("rb") as file:
+            file.seek(self._offsets[bisect.bisect_left(self._numbers, number)])
+            return _entry(json.loads(file.readline()))
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._numbers)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)  # a cluster's worker may not see the file
+
+
 class Journal:
     """What the journal in a folder says. It is JSON lines: the plan, each frame, and each source's end.
 
@@ -42,12 +75,12 @@ class Journal:
         self.settings: dict[str, Any] = {}
         self.stems: dict[str, str] = {}
         self.done: dict[str, dict[str, Any]] = {}
-        self.unfinished: dict[str, list[Entry]] = {}
+        self.unfinished: dict[str, Entries] = {}
         self.digests: dict[str, str] = {}
-        for line in self._lines():
+        for offset, line in self._lines():
             self.digests = line.get("digests", {})
             if "xyxy" in line:
-                self.unfinished.setdefault(line["source"], []).append(_entry(line))
+                self.unfinished.setdefault(line["source"], Entries(self._path)).note(line["number"], offset)
             elif "done" in line:
                 source = line.pop("done")
                 self.done[source] = line
@@ -63,14 +96,15 @@ class Journal:
         return {drawing_path(folder, stem, is_video) for stem in stems for is_video in (False, True)}
 
     def frames(self) -> Iterator[Entry]:
-        return (_entry(line) for line in self._lines() if "xyxy" in line)
+        return (_entry(line) for _, line in self._lines() if "xyxy" in line)
 
-    def _lines(self) -> Iterator[dict[str, Any]]:
+    def _lines(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Each with its offset in the file."""
         with self._path.open("rb") as file:
             for line in file:
                 if line.endswith(b"\n"):  # or else it was cut off, by a crash or a full disk
                     try:
-                        yield json.loads(line)
+                        yield file.tell() - len(line), json.loads(line)
                     except ValueError:
                         raise InputError(f"{self._path} is damaged; start again, with a new `out`") from None
 

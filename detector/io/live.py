@@ -16,6 +16,7 @@ lazy from detector.io.video import Video
 
 Connection = Generator[Frame]
 _RETRY_SECONDS = 0.5
+_MOMENT_SECONDS = 0.2  # on Windows, Ctrl-C cannot break an endless wait
 
 
 class _StreamOverError(Exception):
@@ -70,50 +71,68 @@ class Responses:
 
 def newest_frames(
     name: str, first: Connection, reconnect: Callable[[], Connection], every: int, patience: float
-) -> Generator[Frame]:
-    """The newest frame each time that one is asked for, out of one in `every`.
+) -> NewestFrames:
+    """One frame in `every`. After `patience` seconds without any, an InputError ends them."""
+    stop = threading.Event()
+    return NewestFrames(name, _reconnecting(name, first, reconnect, patience, stop), every, stop)
+
+
+class NewestFrames(Iterator[Frame]):
+    """The newest frame each time that one is asked for.
 
     A thread keeps reading, so a slow consumer misses frames and never lags. Numbers count the frames received
-    and times are those of arrival. After `patience` seconds without a frame, an InputError ends it.
+    and times are those of arrival.
     """
-    newest: deque[Frame | Exception] = deque(maxlen=1)
-    changed, stop = threading.Condition(), threading.Event()
 
-    def receive() -> None:
+    def __init__(self, name: str, received: Iterator[Frame], every: int, stop: threading.Event) -> None:
+        self._newest: deque[Frame | Exception] = deque(maxlen=1)
+        self._changed, self._stop = threading.Condition(), stop
+        self._receiver = threading.Thread(target=self._receive, args=(name, received, every), daemon=True)
+
+    def wait(self) -> bool:
+        """Whether the next frame, or the end, is at hand. It gives up after a moment."""
+        if self._receiver.ident is None:
+            self._receiver.start()
+        with self._changed:
+            return self._changed.wait_for(lambda: bool(self._newest) or self._stop.is_set(), _MOMENT_SECONDS)
+
+    def __next__(self) -> Frame:
+        while not self.wait():
+            pass
+        if self._stop.is_set():
+            raise StopIteration
+        with self._changed:
+            item = self._newest.pop()
+            self._changed.notify()
+        if isinstance(item, Exception):
+            self.close()
+            raise StopIteration if isinstance(item, _StreamOverError) else item
+        return item
+
+    def close(self) -> None:
+        self._stop.set()
+        with self._changed:
+            self._changed.notify()
+        if self._receiver.is_alive():
+            self._receiver.join(1)
+
+    def _receive(self, name: str, frames: Iterator[Frame], every: int) -> None:
         try:
             start = None
-            for number, frame in enumerate(_reconnecting(name, first, reconnect, patience, stop)):
+            for number, frame in enumerate(frames):
                 now = time.perf_counter()
                 start = now if start is None else start
                 if number % every == 0:
-                    with changed:
-                        newest.append(frame._replace(number=number, time=now - start, source=name))
-                        changed.notify()
+                    with self._changed:
+                        self._newest.append(frame._replace(number=number, time=now - start, source=name))
+                        self._changed.notify()
         except Exception as error:
-            with changed:
-                changed.wait_for(lambda: not newest or stop.is_set())  # the last frame is still due
-                newest.append(error)
-                changed.notify()
-
-    receiver = threading.Thread(target=receive, daemon=True)
-    receiver.start()
-    try:
-        while True:
-            with changed:
-                while not newest:
-                    changed.wait(0.2)  # on Windows, Ctrl-C cannot break an endless wait
-                item = newest.pop()
-                changed.notify()
-            if isinstance(item, _StreamOverError):
-                return
-            if isinstance(item, Exception):
-                raise item
-            yield item
-    finally:
-        stop.set()
-        with changed:
-            changed.notify()
-        receiver.join(1)
+            with self._changed:
+                self._changed.wait_for(
+                    lambda: not self._newest or self._stop.is_set()
+                )  # a frame is still due
+                self._newest.append(error)
+                self._changed.notify()
 
 
 def _reconnecting(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
+lazy from matplotlib.figure import Figure
 
 from detector.io.images import encode_jpeg
 from detector.io.outputs import written_atomically

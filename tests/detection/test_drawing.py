@@ -1,8 +1,16 @@
+from fractions import Fraction
+
+import av
+import cv2
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from detector.detection.drawing import DETECTED, cut_out, draw_boxes
+from detector.detection.drawing import DETECTED, MISTAKE, cut_out, draw_boxes, draw_paths
+from detector.detection.sinks.drawings import drawn
+from detector.io.display import Decoded
+from detector.io.movie import MovieWriter
 
 
 @given(st.floats(100, 150), st.floats(100, 150), st.floats(0.3, 4))
@@ -32,3 +40,32 @@ def test_the_captions_of_boxes_that_nearly_coincide_are_all_whole(x, y, right, d
 def test_a_caption_without_room_is_left_out_and_the_first_stays():
     title = [[0, 0, 0, 0]]
     assert ink(title * 2, ["0.91", "0.55"]) == ink(title, ["0.91"]) != ink(title, ["0.55"])
+
+
+@pytest.mark.parametrize("tags", [(1, 1), (6, 1), (1, 2), (6, 2)])
+def test_drawing_on_planes_plays_as_drawing_on_bgr(tmp_path, tags):
+    colourful = cv2.resize(np.uint8([[[200, 40, 40], [40, 200, 40], [40, 40, 200]]]), (1900, 200))
+    frame = av.VideoFrame.from_ndarray(colourful, format="bgr24")
+    frame = frame.reformat(format="yuv420p", dst_colorspace=tags[0], dst_color_range=tags[1])
+    frame.colorspace, frame.color_range = tags
+    decoded = Decoded(frame, Fraction(1), "")
+
+    def paint(canvas, _):
+        draw_boxes(canvas, np.array([[100, 60, 200, 150], [1850, -20, 1950, 100]]), DETECTED, ["12", "3"])
+        draw_paths(canvas, [np.array([[300, 100], [900, 120]])], MISTAKE)
+
+    expected = drawn(decoded.image, None, paint)
+    with MovieWriter(tmp_path / "a.mp4", Fraction(10)) as movie:
+        movie.write(drawn(decoded.planes, None, paint), 0)
+        movie.write(expected, 0.1)
+    with av.open(tmp_path / "a.mp4") as file:
+        for played in file.decode():
+            difference = cv2.absdiff(played.to_ndarray(format="bgr24"), expected)
+            assert (
+                difference.mean() < 3.5
+                and difference[100, 100].max() < 30
+                and difference[110, 600].max() < 30
+            )
+    assert (
+        np.abs(frame.to_ndarray(format="bgr24") - colourful.astype(int)).max() < 9
+    )  # the original is untouched

@@ -1,5 +1,6 @@
 """Writing detections as they come, in each format. A file holds whole frames' rows, whatever happens."""
 
+import itertools
 import json
 import shutil
 import tempfile
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from detector.boxes import centres, heights, widths
+from detector.boxes import centres, clipped, heights, widths
 from detector.detection.detections import Detections
 from detector.detection.pipeline import Observation
 from detector.io.frames import frame_name
@@ -26,6 +27,19 @@ def _picture_name(observation: Observation, stem: str) -> str:
 def _boxes(people: Detections) -> Iterator[tuple[list[float], float]]:
     """Corners to a hundredth of a pixel. Confidences keep every digit, since many lie very near 1."""
     return zip(people.xyxy.astype(float).round(2).tolist(), people.confidence.tolist(), strict=True)
+
+
+def _ids(people: Detections) -> list[int]:
+    return [-1] * len(people) if people.id is None else people.id.tolist()
+
+
+def _add_ids(entries: list[dict], key: str, people: Detections) -> None:
+    for entry, number in zip(entries, () if people.id is None else people.id.tolist(), strict=False):
+        entry[key] = number
+
+
+def _row_start(observation: Observation) -> tuple[str, int, float]:
+    return as_cell(observation.frame.source), observation.frame.number, round(observation.frame.time, 6)
 
 
 def _xywh(corners: list[float]) -> list[float]:
@@ -51,6 +65,9 @@ class Writer(ExitStack):
         """`stem` names the source's outputs, and no other source's."""
         raise NotImplementedError
 
+    def finish(self, stem: str) -> None:
+        """The source has given its last frame. Live ones may run side by side."""
+
     def _open(self, path: Path, head: str = "", tail: str = "") -> GrowingFile:
         self.files.append(path)
         return self.enter_context(closing(GrowingFile(path, head, tail)))
@@ -64,8 +81,21 @@ class CsvWriter(Writer):
         self._file = self._open(self.path, "source,frame,time,x1,y1,x2,y2,confidence\n")
 
     def write(self, observation: Observation, stem: str) -> None:
-        start = as_cell(observation.frame.source), observation.frame.number, round(observation.frame.time, 6)
+        start = _row_start(observation)
         self._file.append(csv_lines((*start, *box, score) for box, score in _boxes(observation.people)))
+
+
+class TracksWriter(Writer):
+    names = ("tracks.csv",)
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self._file = self._open(self.path, "source,frame,time,id,x1,y1,x2,y2,confidence\n")
+
+    def write(self, observation: Observation, stem: str) -> None:
+        if people := observation.people:
+            rows, start = zip(_ids(people), _boxes(people), strict=True), _row_start(observation)
+            self._file.append(csv_lines((*start, number, *box, score) for number, (box, score) in rows))
 
 
 class JsonLinesWriter(Writer):
@@ -85,6 +115,7 @@ class JsonLinesWriter(Writer):
             "time": round(observation.frame.time, 6),
         }
         people = [{"xyxy": box, "confidence": score} for box, score in _boxes(observation.people)]
+        _add_ids(people, "id", observation.people)
         self._file.append(json.dumps(line | {"width": width, "height": height, "people": people}) + "\n")
 
 
@@ -122,13 +153,15 @@ class CocoWriter(Writer):
         image = {"id": image_id, "file_name": name, "width": width, "height": height}
         self._images.write(_item(image, self._image_count).encode())
         common = {"image_id": image_id, "file_name": name, "category_id": self._person, "iscrowd": 0}
-        items = []
+        entries = []
         for number, (corners, score) in enumerate(_boxes(observation.people), self._box_count + 1):
             box = _xywh(corners)
-            entry = {"id": number, **common, "bbox": box, "area": round(box[2] * box[3], 2), "score": score}
-            items.append(_item(entry, number))
-        self._boxes.append("".join(items))
-        self._box_count += len(items)
+            entries.append(
+                {"id": number, **common, "bbox": box, "area": round(box[2] * box[3], 2), "score": score}
+            )
+        _add_ids(entries, "track_id", observation.people)
+        self._boxes.append("".join(map(_item, entries, itertools.count(self._box_count + 1))))
+        self._box_count += len(entries)
 
     def _write_dataset(self, stop: type[BaseException] | None, *_: object) -> None:
         """An interrupted run's gives way to one that has all its lines."""
@@ -171,6 +204,9 @@ class YoloWriter(Writer):
 
     def write(self, observation: Observation, stem: str) -> None:
         boxes = observation.people.xyxy
+        if observation.people.id is not None:  # a tracked box may reach past the frame, which trainers refuse
+            boxes = clipped(boxes, *observation.size)
+            boxes = boxes[(widths(boxes) > 0) & (heights(boxes) > 0)]
         shares = np.c_[centres(boxes), widths(boxes), heights(boxes)] / np.tile(observation.size, 2)
         text = "".join(
             f"0 {x:.6f} {y:.6f} {width:.6f} {height:.6f}\n" for x, y, width, height in shares.tolist()
@@ -189,21 +225,22 @@ class MotWriter(Writer):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
         self._stills = 0
-        self._current: dict[bool, GrowingFile] = {}  # the current video's file, and the stills'
+        self._current: dict[str | None, GrowingFile] = {}  # each unfinished video's file, and the stills'
+
+    def finish(self, stem: str) -> None:
+        if file := self._current.pop(stem, None):
+            file.close()
 
     def write(self, observation: Observation, stem: str) -> None:
-        path = self.path / f"{stem}.txt" if observation.is_video else self.path.with_name(self.names[1])
-        file = self._current.get(observation.is_video)
-        if file is None or file.path != path:
-            if file:
-                file.close()
-            file = self._current[observation.is_video] = self._open(path)
+        key = stem if observation.is_video else None
+        if key not in self._current:
+            path = self.path / f"{stem}.txt" if observation.is_video else self.path.with_name(self.names[1])
+            self._current[key] = self._open(path)
         self._stills += not observation.is_video
         frame = observation.frame.number + 1 if observation.is_video else self._stills
         people = observation.people
-        ids = [-1] * len(people) if people.id is None else people.id.tolist()
-        rows = zip(ids, _boxes(replace(people, xyxy=people.xyxy + 1)), strict=True)
-        file.append(
+        rows = zip(_ids(people), _boxes(replace(people, xyxy=people.xyxy + 1)), strict=True)
+        self._current[key].append(
             csv_lines((frame, number, *_xywh(box), score, -1, -1, -1) for number, (box, score) in rows)
         )
 
