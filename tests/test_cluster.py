@@ -19,7 +19,10 @@ import pytest
 from detector import Detector, InputError, training
 from detector.cluster import connected
 from detector.detection.runs import RunOptions, run
+from detector.io.labels import LabelledImage, LabelledSet
 from detector.parallel import distribute
+from detector.training.cv.settings import FrameSettings
+from detector.training.cv.study import FrameStudy
 from detector.training.recipe import PRUNE, JudgeRecipe, Recipe, RescorerRecipe, ScanRecipe
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -153,6 +156,23 @@ def test_cross_validation_outlives_a_worker(cluster, footage):
             for timing in [key for key in learner if "seconds" in key]:
                 del learner[timing]
     assert here == there
+
+
+def test_detectors_are_cross_validated_as_they_are_here(cluster, sample_clip):
+    Path("in").mkdir()
+    images = []
+    for frame, people in Detector.load().stream(sample_clip, every=10):
+        cv2.imwrite(path := Path(f"in/{frame.number}.jpg"), frame.image[100:320, 440:680])
+        images.append(LabelledImage(path, people.xyxy - (440, 100, 440, 100), np.empty((0, 4))))
+    study = FrameStudy.prepare(
+        LabelledSet(images, []), FrameSettings(("adaboost",), rounds=8, folds=2, gap=0)
+    )
+    with connected(cluster.address):
+        there = study.run()["adaboost"]
+    assert sum(cluster.client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+    for ours, theirs in zip(study.run()["adaboost"], there, strict=True):
+        assert ours.threshold == theirs.threshold and len(ours.detections[0])
+        np.testing.assert_equal(*([one.xyxy for one in trial.detections] for trial in (ours, theirs)))
 
 
 def test_the_documented_example_runs(cluster, clip_frames):

@@ -56,7 +56,7 @@ def write_cv_page(
         best=best,
         metrics=_METRICS,
         set_names=SET_NAMES,
-        lead_chart=cv_charts.leads(results["comparisons"]) if results["comparisons"] else None,
+        lead_chart=cv_charts.leads(results["comparisons"], "accuracy") if results["comparisons"] else None,
         error_charts=[cv_charts.by_stage(curves, unit, "test error, %") for unit, curves in errors.items()],
         trade_offs=cv_charts.trade_offs(rocs, results["data"]["others"]),
         importance_maps={

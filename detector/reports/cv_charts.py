@@ -24,6 +24,7 @@ LEARNER_COLOURS = frozendict(
         "random-ferns": COLOURS[6],
         "online-forest": "#8c510a",
         "semi-supervised-forest": "#5e3c99",
+        "real-adaboost": "#000000",
         "linear-svm": COLOURS[4],
     }
 )
@@ -48,13 +49,13 @@ def by_stage(curves: Mapping[str, np.ndarray], x_label: str, y_label: str) -> Fi
     return figure
 
 
-def leads(comparisons: Sequence[Mapping[str, Any]]) -> Figure:
+def leads(comparisons: Sequence[Mapping[str, Any]], measure: str) -> Figure:
     """The best learner's lead over each other, with its interval."""
     best = comparisons[0]["learner"]
     own = [lead for lead in comparisons if lead["learner"] == best]
-    figure, axes = new_chart("lead in accuracy, points", "", (4.8, 1 + 0.5 * len(own)))
+    figure, axes = new_chart(f"lead in {measure}, points", "", (4.8, 1 + 0.5 * len(own)))
     for row, lead in enumerate(own):
-        reach = 100 * (lead["high"] - lead["mean"])
+        reach = 100 * np.abs([[lead["mean"] - lead["low"]], [lead["high"] - lead["mean"]]])
         axes.errorbar(
             100 * lead["mean"],
             row,
@@ -82,6 +83,19 @@ def trade_offs(rocs: Mapping[str, tuple[np.ndarray, np.ndarray]], n_others: int)
     _add_legend(roc_axes)
     _add_legend(miss_axes)
     return roc, misses
+
+
+def miss_rates(curves: Mapping[str, tuple[np.ndarray, np.ndarray]], rates: np.ndarray) -> Figure:
+    """Each detector's shares of people missed at these false alarms per frame, with low and high ends."""
+    figure, axes = new_chart("false alarms per frame", "people missed, %")
+    axes.axvspan(0.01, 1, color="0.95")
+    for name, (missed, (low, high)) in curves.items():
+        axes.plot(rates, 100 * missed, color=LEARNER_COLOURS[name], lw=1.4, label=name)
+        axes.fill_between(rates, 100 * low, 100 * high, color=LEARNER_COLOURS[name], alpha=0.15, lw=0)
+    axes.set(xscale="log", xlim=(rates[0], rates[-1]), ylim=(0, 101))
+    axes.xaxis.set_major_formatter("{x:g}")
+    _add_legend(axes)
+    return figure
 
 
 def importance_map(importances: np.ndarray, extractor: WindowFeatures, person: np.ndarray) -> Figure:

@@ -17,14 +17,19 @@ class Estimate(NamedTuple):
     p: float
 
 
-def estimate(by_fold: np.ndarray) -> Estimate:
-    """The corrected resampled t-test (Nadeau and Bengio 2003).
+def overlap_factor(k: int) -> float:
+    """How many times a mean over k folds varies more than it seems to (Nadeau and Bengio 2003).
 
     Training folds overlap, so their figures vary less than independent ones would. The variance of the mean
     is therefore taken as (1/k + test rows / training rows) of the folds' variance, not 1/k of it.
     """
+    return 1 + k / (k - 1)
+
+
+def estimate(by_fold: np.ndarray) -> Estimate:
+    """The corrected resampled t-test."""
     k, mean = len(by_fold), float(np.mean(by_fold))
-    error = float(np.sqrt((1 / k + 1 / (k - 1)) * np.var(by_fold, ddof=1)))
+    error = float(np.sqrt(overlap_factor(k) / k * np.var(by_fold, ddof=1)))
     reach = float(stats.t.isf(LEVEL / 2, k - 1)) * error
     # Folds that agree exactly give t no scale. The sign test needs none.
     p = 2 * stats.t.sf(abs(mean) / error, k - 1) if error > 1e-12 else 2.0 ** (1 - k) if mean else 1

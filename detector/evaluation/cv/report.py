@@ -8,9 +8,10 @@ import numpy as np
 from sklearn.metrics import roc_curve
 
 from detector.ensemble.stumps import StumpBooster
+from detector.evaluation.cv.comparisons import Record
 from detector.evaluation.cv.settings import BASELINE
 from detector.evaluation.cv.study import Study, Trial, errors_by_fold
-from detector.evaluation.cv.summary import Record, summarise
+from detector.evaluation.cv.summary import summarise
 from detector.io.outputs import written_atomically
 from detector.reports.cv import Band, write_cv_page
 
@@ -29,9 +30,7 @@ def write_report(study: Study, trials: dict[str, list[Trial]], source: Path, fol
         "fold": study.folds.tolist(),
         "scores": {name: its_scores.tolist() for name, its_scores in scores.items()},
     }
-    with written_atomically(folder / REPORT_FILES[1]) as file:
-        file.write(json.dumps(results, indent=1).encode() + b"\n")
-
+    write_results(results, folder)
     write_cv_page(
         folder / REPORT_FILES[0],
         results,
@@ -44,6 +43,11 @@ def write_report(study: Study, trials: dict[str, list[Trial]], source: Path, fol
         band=_first_band(trials),
     )
     return results
+
+
+def write_results(results: Record, folder: Path) -> None:
+    with written_atomically(folder / REPORT_FILES[1]) as file:
+        file.write(json.dumps(results, indent=1).encode() + b"\n")
 
 
 def _error_curves(trials: dict[str, list[Trial]]) -> dict[str, dict[str, np.ndarray]]:

@@ -1,7 +1,8 @@
 """What a cross-validation compares, and on which features."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
@@ -20,11 +21,13 @@ SEMI_SUPERVISED = "semi-supervised-forest"
 ALL_LEARNERS = LEARNERS | {SEMI_SUPERVISED: SemiSupervisedForestClassifier}
 
 
-def learners_named(words: Iterable[str], has_unlabelled: bool) -> tuple[str, ...]:
+def learners_named(
+    words: Iterable[str], has_unlabelled: bool = False, every: Iterable[str] = ALL_LEARNERS
+) -> tuple[str, ...]:
     """The learners that `words` name. A word may be a list with commas, or "all"; none gives the default."""
     names = tuple(" ".join(words).lower().replace(",", " ").split())
     if "all" in names:
-        return tuple(ALL_LEARNERS)
+        return tuple(every)
     return names or DEFAULT_LEARNERS + (SEMI_SUPERVISED,) * has_unlabelled
 
 
@@ -45,9 +48,7 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name in self.learners:
-            if name not in ALL_LEARNERS and name != BASELINE:
-                raise InputError(f"unknown learner {name!r}; choose from {', '.join(ALL_LEARNERS)}")
+        self._check_learners()
         for setting, known in (("features", FEATURES), ("leaf_weights", LEAF_WEIGHTS)):
             if (value := getattr(self, setting)) not in known:
                 raise InputError(f"`{setting}` is one of {', '.join(known)}, not {value!r}")
@@ -62,6 +63,11 @@ class Settings:
         if self.grid and self.features != "hog":
             raise InputError("`grid` sets the cells of the HOG; leave it out, or set `features` to hog")
         self.extractor()  # which checks the grid
+
+    def _check_learners(self) -> None:
+        for name in self.learners:
+            if name not in ALL_LEARNERS and name != BASELINE:
+                raise InputError(f"unknown learner {name!r}; choose from {', '.join(ALL_LEARNERS)}")
 
     def extractor(self) -> WindowFeatures:
         return Hog(self.grid) if self.grid else FEATURES[self.features]()
@@ -83,11 +89,14 @@ class Settings:
         # C is fixed, not tuned. The primal solver draws no random numbers, which threads would share.
         return {**estimators, BASELINE: make_pipeline(StandardScaler(), LinearSVC(C=0.01, dual=False))}
 
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
     def as_options(self) -> list[str]:
         """The command-line options that give these settings."""
         options = {"learner": ",".join(self.learners)} | {
             name.replace("_", "-"): "x".join(map(str, value)) if name == "grid" else str(value)
-            for name, value in vars(self).items()
+            for name, value in self.as_dict().items()
             if name != "learners" and value is not None
         }
         return [word for name, value in options.items() for word in (f"--{name}", value)]

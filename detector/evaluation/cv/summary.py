@@ -1,19 +1,15 @@
 """The figures of a study as plain values, and what they amount to in words."""
 
-from dataclasses import asdict
 from importlib.metadata import version
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from detector.ensemble.fuzzy import SET_NAMES
+from detector.evaluation.cv.comparisons import Record, compared, conclusion, questions
 from detector.evaluation.cv.intervals import estimate, estimate_share
 from detector.evaluation.cv.study import Study, Trial, errors_by_fold
-from detector.evaluation.significance import LEVEL, holm
-
-Record = dict[str, Any]
 
 
 def summarise(study: Study, trials: dict[str, list[Trial]]) -> Record:
@@ -22,10 +18,12 @@ def summarise(study: Study, trials: dict[str, list[Trial]]) -> Record:
     unsorted = {name: _learner(study, its_trials) for name, its_trials in trials.items()}
     learners = dict(sorted(unsorted.items(), key=lambda item: -item[1]["accuracy"]["mean"]))
     comparisons = _comparisons(learners)
+    accuracies = {name: record["accuracy"]["mean"] for name, record in learners.items()}
     return {
+        "questions": questions(accuracies, comparisons, "accuracy", study.settings),
         "conclusion": _conclusion(learners, comparisons),
-        "settings": asdict(study.settings),
-        "versions": {name: version(name) for name in ("detector", "numpy", "scikit-learn")},
+        "settings": study.settings.as_dict(),
+        "versions": versions(),
         "data": {
             "people": int(labels.sum()),
             "others": int((~labels).sum()),
@@ -38,6 +36,10 @@ def summarise(study: Study, trials: dict[str, list[Trial]]) -> Record:
         "comparisons": comparisons,
         "learners": learners,
     }
+
+
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in ("detector", "numpy", "scikit-learn")}
 
 
 def _learner(study: Study, trials: list[Trial]) -> Record:
@@ -85,30 +87,11 @@ def _share(by_fold: np.ndarray, n_crops: int) -> Record:
 def _comparisons(learners: dict[str, Record]) -> list[Record]:
     """The lead in accuracy of each learner over each that ranks lower."""
     accuracy = {name: np.array(record["accuracy"]["by_fold"]) for name, record in learners.items()}
-    leads = {pair: estimate(accuracy[pair[0]] - accuracy[pair[1]]) for pair in combinations(learners, 2)}
-    adjusted = holm([lead.p for lead in leads.values()])
-    return [
-        {"learner": first, "against": second, **lead._asdict(), "p_holm": p, "is_real": p < LEVEL}
-        for ((first, second), lead), p in zip(leads.items(), adjusted, strict=True)
-    ]
+    return compared({(a, b): estimate(accuracy[a] - accuracy[b]) for a, b in combinations(learners, 2)})
 
 
 def _conclusion(learners: dict[str, Record], comparisons: list[Record]) -> list[str]:
     best, record = next(iter(learners.items()))
     mean, low, high = (100 * record["accuracy"][key] for key in ("mean", "low", "high"))
-    leads = [lead for lead in comparisons if lead["learner"] == best]
-    level = [lead["against"] for lead in leads if lead["mean"] < 1e-12]
-    subject = f"{_listed([best, *level])} share" if level else f"{best} has"
-    sentences = [f"{subject} the highest accuracy: {mean:.1f} % (95 % interval {low:.1f} to {high:.1f})."]
-    for is_real, verdict in ((True, "is more than chance"), (False, "could be chance")):
-        if rivals := [
-            f"{lead['against']} ({100 * lead['mean']:.1f} points)"
-            for lead in leads
-            if lead["is_real"] == is_real and lead["against"] not in level
-        ]:
-            sentences.append(f"The lead over {_listed(rivals)} {verdict}.")
-    return sentences
-
-
-def _listed(names: list[str]) -> str:
-    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+    figure = f"the highest accuracy: {mean:.1f} % (95 % interval {low:.1f} to {high:.1f})"
+    return conclusion(best, figure, comparisons)

@@ -24,6 +24,15 @@ def test_the_report_is_whole_and_its_command_repeats_it(crop_folder, tmp_path):
     assert len(results["comparisons"]) == 10
     assert results["conclusion"][0] in printed
     assert page.index(results["conclusion"][0]) < page.index("<h2>")
+    assert [asked["learner"] for asked in results["questions"]] == [
+        "boundary-adaboost",
+        "weighted-random-forest",
+    ]
+    for asked in results["questions"]:
+        gain = [results["learners"][asked[side]]["accuracy"]["mean"] for side in ("learner", "against")]
+        assert asked["gain"] == pytest.approx(gain[0] - gain[1])
+        assert asked["reason"] in printed
+        assert page.index(asked["question"]) < page.index(results["conclusion"][0])
     assert {source[:11] for source in re.findall(r'(?:src|href)="([^"]*)', page)} == {"data:image/"}
     assert "crops &amp; co" in page
     assert "crops & co" not in page
@@ -46,6 +55,7 @@ def test_an_unlabelled_folder_brings_in_the_semi_supervised_forest(
 ):
     crops = shutil.copytree(crop_folder, tmp_path / "crops")
     shutil.copytree(crops / "neg", crops / "Unlabeled")
+    (crops / "annotations.json").write_text("{ damaged, and so no sign of labelled frames")
     run("cv", crops, "--out", tmp_path / "out", "--folds=2", "--rounds=2", "--trees=3", *options)
     results = json.loads((tmp_path / "out" / "results.json").read_text())
     assert "semi-supervised-forest" in results["learners"]
@@ -64,6 +74,7 @@ def test_an_unlabelled_folder_brings_in_the_semi_supervised_forest(
         ("--band=-1", "--band is fuzzy, grid, or a width"),
         ("--features=sift", "--features is one of .* not 'sift'$"),
         ("--leaf-weights=even", "--leaf-weights is one of training, out-of-bag, joint, not 'even'$"),
+        ("--gap=3", "--gap is for labelled frames, and .* holds crops"),
         ("--folds=31", r"31 folds need .* or use --folds[ =]\d+$"),
     ],
 )

@@ -1,0 +1,1 @@
+"""Cross-validation of whole detectors on labelled frames. `evaluation.cv` does that of crops."""
