@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Self
 
@@ -19,6 +19,16 @@ from detector.evaluation.scores import QUOTED_RATES
 from detector.evaluation.sketch import overlaps
 from detector.training.cv.study import FrameStudy, Trial
 from detector.training.trainer import LEARNED
+
+
+@dataclass(frozen=True, eq=False)
+class _Widened(Resampled):
+    """Resampling the frames searched misses the luck in the training frames, which the folds share."""
+
+    folds: int
+
+    def _standard_error(self, deviations: np.ndarray) -> np.ndarray:
+        return super()._standard_error(deviations) * math.sqrt(overlap_factor(self.folds))
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +49,8 @@ class Pooled:
         return cls(trials, matches, [seen.confidence >= threshold for seen, threshold in found])
 
     def resampled(self, figure: Callable[[Curve], np.ndarray | float]) -> Resampled | None:
-        """Resampling frames shows nothing of the luck in the training frames, so its spread is widened."""
-        if not (plain := resample(self.matches, figure)):
-            return None
-        spread = (plain.draws - plain.centre) * math.sqrt(overlap_factor(len(self.trials)))
-        return replace(plain, draws=(plain.centre + spread).clip(0, 1))
+        plain = resample(self.matches, figure)
+        return plain and _Widened(**vars(plain), folds=len(self.trials))
 
     def miss_rates(self, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """At these false alarms per frame, with (2, rates) ends; NaN where the frames are too few."""

@@ -139,10 +139,13 @@ def test_the_figures_and_answers_of_detectors_whose_mistakes_are_known(labelled,
 
 def test_intervals_allow_for_the_overlap_of_training_folds(labelled):
     study = FrameStudy.prepare(labelled, FrameSettings(folds=10))
-    pooled = Pooled.of(study, trials_of(study, lambda number: [0] if number % 7 else [0, 1]))
+    pooled = Pooled.of(study, trials_of(study, lambda number: [0] if number < 16 else [0, 1]))
     figure = Curve.log_average_miss_rate
-    ratio = pooled.resampled(figure).draws.var() / resample(pooled.matches, figure).draws.var()
-    assert ratio == pytest.approx((1 / 10 + 1 / 9) / (1 / 10))
+    widened, plain = (
+        np.diff(np.arcsin(np.sqrt(one.interval())))
+        for one in (pooled.resampled(figure), resample(pooled.matches, figure))
+    )
+    assert (widened / plain) ** 2 == pytest.approx((1 / 10 + 1 / 9) / (1 / 10))
 
 
 def test_too_few_frames_get_no_verdict(labelled, tmp_path):
