@@ -139,6 +139,8 @@ def check_cross_validation(made, printed):
         accuracy = np.mean([is_right[folds == fold].mean() for fold in range(5)])
         assert made.results["learners"][name]["accuracy"]["mean"] == pytest.approx(accuracy)
         assert accuracy > 0.85 and name in page
+    missed = made.on_frames["learners"]["adaboost"]["miss_rate_at"]["1"]["value"]
+    assert missed < 0.5 and made.on_frames["data"]["frames"] == N_IMAGES
 
 
 def check_learners(made, printed):
