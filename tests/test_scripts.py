@@ -258,6 +258,15 @@ def test_benchmark_wide_gives_commands_that_work(wide, commands):
     assert [row[:2] for row in timed[-2:]] == [["`train`", "60 crops"], ["`train`", "80 crops"]]
 
 
+def test_benchmark_server_times_requests_and_has_a_tenth_refused(run):
+    small = {"OVERHEAD_TURNS": 1, "CORE_TURNS": 1, "CORE_REQUESTS": 10, "MEMORY_REQUESTS": 200}
+    cells = table(run("benchmark_server", **small))
+    own, served, difference = map(number, cells["elapsed, 1 core"])
+    one, two, ratio, _ = map(number, cells["requests a second"])
+    assert (difference, ratio) == pytest.approx((served - own, two / one), abs=0.05)
+    assert cells["200"][:2] == ["180", "20"]
+
+
 def test_benchmark_learners_sets_each_beside_scikit_learns(run, data, commands):
     script = importlib.import_module("benchmark_learners")
     small = {

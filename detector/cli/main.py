@@ -9,7 +9,7 @@ lazy from importlib import metadata
 import typer
 lazy from PIL import Image
 
-from detector.cli import audit, cv, data, detect, evaluate, info, track, train
+from detector.cli import audit, cv, data, detect, evaluate, info, serve, track, train
 from detector.cli.messages import print_problems
 from detector.cli.startup import stop_on_signals
 from detector.errors import OUT_OF_MEMORY, InputError
@@ -23,6 +23,7 @@ app = typer.Typer(
 app.command()(detect.detect)
 app.command()(track.track)
 app.command()(track.count)
+app.command()(serve.serve)
 app.command()(train.train)
 app.command()(cv.cv)
 app.command()(evaluate.evaluate)

@@ -48,20 +48,26 @@ def read_image(path: str | os.PathLike) -> np.ndarray:
 def read_still(source: str | os.PathLike | io.BytesIO, name: str | None = None) -> tuple[np.ndarray, int]:
     """What `read_image` gives, and how many further pages or frames the file holds."""
     with _opened(source, name) as (picture, file):
-        try:
-            image = _from_pillow(picture)
-        except OSError:
-            if picture.format not in ("JPEG", "MPO"):
-                raise
-            image = _from_unfinished_jpeg(picture, _contents(file))
-        # Pillow keeps the top 8 bits of 16-bit colour, where a camera's 10, 12 or 14 leave little.
-        may_be_deep = picture.format in ("PNG", "TIFF", "PPM", "JPEG2000") and picture.mode in ("RGB", "RGBA")
-        if may_be_deep and image.max() < 128:
-            flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
-            end = _PNG_END * (picture.format == "PNG")  # OpenCV needs one, and ignores a second
-            deep = cv2.imdecode(np.frombuffer(_contents(file) + end, np.uint8), flags)
-            image = image if deep is None else _from_array(deep)
-        return upright(image, _orientation(picture)), _extra_pictures(picture)
+        return decoded(picture, file)[0], _extra_pictures(picture)
+
+
+def decoded(picture: Image.Image, file: BinaryIO) -> tuple[np.ndarray, int]:
+    """The upright pixels of a picture just opened from `file`, and the EXIF orientation that made them so."""
+    try:
+        image = _from_pillow(picture)
+    except OSError:
+        if picture.format not in ("JPEG", "MPO"):
+            raise
+        image = _from_unfinished_jpeg(picture, _contents(file))
+    # Pillow keeps the top 8 bits of 16-bit colour, where a camera's 10, 12 or 14 leave little.
+    may_be_deep = picture.format in ("PNG", "TIFF", "PPM", "JPEG2000") and picture.mode in ("RGB", "RGBA")
+    if may_be_deep and image.max() < 128:
+        flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+        end = _PNG_END * (picture.format == "PNG")  # OpenCV needs one, and ignores a second
+        deep = cv2.imdecode(np.frombuffer(_contents(file) + end, np.uint8), flags)
+        image = image if deep is None else _from_array(deep)
+    orientation = _orientation(picture)
+    return upright(image, orientation), orientation
 
 
 def read_geometry(path: Path) -> tuple[tuple[int, int], int]:
@@ -79,7 +85,7 @@ def as_image(image: ImageLike) -> np.ndarray:
     if isinstance(image, np.ndarray):
         return _from_array(image)
     if isinstance(image, Image.Image):
-        with _explained("the PIL image"):
+        with explained("the PIL image"):
             _check_size(*image.size)
             return upright(_from_pillow(image), _orientation(image))
     if isinstance(image, str | os.PathLike):
@@ -101,7 +107,8 @@ def write_image(path: Path, image: np.ndarray) -> None:
 
 
 @contextmanager
-def _explained(name: object) -> Iterator[None]:
+def explained(name: object) -> Iterator[None]:
+    """Whatever a bad image raises within becomes an InputError that starts with `name`."""
     try:
         yield
     except UnidentifiedImageError:
@@ -119,7 +126,7 @@ def _opened(
 ) -> Iterator[tuple[Image.Image, BinaryIO]]:
     # Given a name, Pillow maps a raw TIFF into memory and scrambles one that lies on its side.
     with (
-        _explained(name or source),
+        explained(name or source),
         source if isinstance(source, io.BytesIO) else Path(source).open("rb") as file,
         _identified(file) as picture,
     ):
@@ -180,7 +187,7 @@ def _orientation(picture: Image.Image) -> int:
     """Pillow turns a TIFF as it loads it, and from then on this is 1."""
     try:
         return picture.getexif().get(ExifTags.Base.Orientation, 1)
-    except SyntaxError, struct.error:  # damaged metadata doesn't spoil the picture
+    except SyntaxError, IndexError, struct.error:  # damaged metadata doesn't spoil the picture
         return 1
 
 
@@ -190,6 +197,14 @@ def upright(image: np.ndarray, orientation: int) -> np.ndarray:
     if orientation in (5, 6, 7, 8):
         image = cv2.transpose(image)
     return cv2.flip(image, _MIRRORS[orientation]) if orientation in _MIRRORS else image
+
+
+def as_stored(boxes: np.ndarray, size: tuple[int, int], orientation: int) -> np.ndarray:
+    """Where boxes on an upright picture of `size` (width, height) were before `upright` turned it."""
+    mirror = _MIRRORS.get(orientation)
+    corners = boxes.reshape(-1, 2, 2)
+    corners = np.where([mirror in (1, -1), mirror in (0, -1)], size - corners[:, ::-1], corners)
+    return (corners[..., ::-1] if orientation in (5, 6, 7, 8) else corners).reshape(-1, 4)
 
 
 def _check_size(width: int, height: int) -> None:

@@ -215,3 +215,9 @@ def test_a_jpeg_needs_all_its_pixels_but_no_end_marker(tmp_path, scene, options)
         path.write_bytes(data[:-missing])
         with pytest.raises(InputError, match="truncated"):
             read_image(path)
+
+
+def test_an_orientation_tag_with_no_value_is_passed_over(tmp_path):
+    exif = b"Exif\0\0II*\0" + struct.pack("<IHHHIII", 8, 1, 274, 3, 0, 0, 0)
+    Image.new("RGB", (8, 4)).save(tmp_path / "a.jpg", exif=exif)
+    assert read_image(tmp_path / "a.jpg").shape == (4, 8, 3)
