@@ -34,6 +34,7 @@ _FREEDOM = 4.0  # of Student's t, whose heavy tails allow for half-hidden people
 _COLOUR, _COLOUR_FLOOR, _EVEN_COLOUR = 1.5, 0.02, 0.1
 _DOUBT, _UNCONFIRMED, _GATE = 1.0, 0.5, 4.0
 _JOIN_ACROSS, _JOIN_DOWN, _JOIN_COLOUR, _JOIN_GATE = Drift(0.16, 0.3), Drift(0.14, 0.1), 2.5, 3.0
+_EXIT = 2.0  # for each second out of the picture
 
 
 def _surprise(error: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -68,8 +69,11 @@ def sighting_costs(
     )
 
 
-def joining_costs(ends: np.ndarray, starts: np.ndarray, gaps: np.ndarray, unlike: np.ndarray) -> np.ndarray:
-    """(ends, starts): for the last states of lost tracks, and the first states of new ones."""
+def joining_costs(ends: np.ndarray, starts: np.ndarray, gaps: np.ndarray, unlike: np.ndarray, exits: np.ndarray) -> np.ndarray:
+    """(ends, starts): for the last states of lost tracks, and the first states of new ones.
+
+    `exits` counts whether the one was leaving the picture, and whether the other was coming in.
+    """
     ends, starts = ends[:, None], starts[None]
     walked = (ends[..., VELOCITY] + starts[..., VELOCITY]) / 2 * gaps[..., None]
     miss = (starts[..., CENTRE] - ends[..., CENTRE] - walked) / ((ends[..., 3:4] + starts[..., 3:4]) / 2)
@@ -80,6 +84,7 @@ def joining_costs(ends: np.ndarray, starts: np.ndarray, gaps: np.ndarray, unlike
         + _surprise(np.log(starts[..., 3] / ends[..., 3]), _LOG_HEIGHT.variance(gaps))
         + np.log(np.sqrt(across) / _JOIN_ACROSS.jitter)
         + _JOIN_COLOUR * _colour(unlike)
+        + _EXIT * exits * gaps
         - _JOIN_GATE
     )
     return np.where(gaps > 0, costs, 0)

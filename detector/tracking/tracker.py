@@ -23,6 +23,7 @@ _LONGEST_STEP = 0.5  # seconds for which one sighting can stand
 _EDGE = 0.02  # a box this near the picture's edge, in its heights, is cut by it
 _PART = 0.7  # a doubtful box that lies this far within a better one is a part of that person
 _WIDTH = 1.0
+_EXIT = 1.0  # someone who is this many seconds' walk from the picture's edge is leaving, or has just come
 
 
 class Sighted(NamedTuple):
@@ -68,7 +69,7 @@ class Tracker:
         for track, number in pairs + new:
             track.add(sightings[number], clearness[number] * looks[number], step, self._asked)
             self._weigh(track, confidence.item(number), step)
-        self._join()
+        self._join(size, shift)
 
     def people(self, time: float, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Whole people's boxes, their confidences and their ids. Times must not go back."""
@@ -116,18 +117,26 @@ class Tracker:
             track.shown_from = min(track.shown_from, self._time - step / 2)
             track.shown_until = self._time + step / 2
 
-    def _join(self) -> None:
+    def _join(self, size: tuple[int, int], shift: np.ndarray) -> None:
         """A track that has not been given out yet may turn out to be a lost one's."""
         confirmed = [track for track in self._tracks if track.is_confirmed]
         new = [track for track in confirmed if not track.id and track.seen - track.born >= _JOINING_AGE]
         lost = [track for track in confirmed if self._time - track.seen > _JOINING_AGE]
         if not new or not lost:
             return
+
+        def is_outside(states: np.ndarray, seconds: float) -> np.ndarray:
+            places = states[:, CENTRE] + states[:, VELOCITY] * seconds + shift
+            return ((places < 0) | (places > size)).any(axis=1)
+
+        ends = np.array([track.state for track in lost])
+        starts = np.array([state_at(track.path, 0, PREDICTING) for track in new])
         costs = joining_costs(
-            np.array([track.state for track in lost]),
-            np.array([state_at(track.path, 0, PREDICTING) for track in new]),
+            ends,
+            starts,
             np.array([track.born for track in new]) - np.array([[track.seen] for track in lost]),
             unlikeness(np.array([track.look for track in lost]), np.array([track.look for track in new])),
+            np.add.outer(is_outside(ends, _EXIT), is_outside(starts, -_EXIT), dtype=int),
         )
         for row, column in matches(costs):
             if lost[row] in self._tracks and new[column] in self._tracks:
