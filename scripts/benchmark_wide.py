@@ -206,6 +206,7 @@ def cores(data: Path, peer: Peer) -> Iterator[Row]:
         Study.prepare(read_crops(data / "crops"), Settings(rounds=50, trees=25)),
     )
     model, one = training.load_model(), Detector.load(threads=1)
+    cascade = training.load_model("upright").search
     one(clip()[0])
     study.run({"adaboost": study.settings.estimators()["adaboost"].set_params(n_estimators=2)})
 
@@ -214,7 +215,7 @@ def cores(data: Path, peer: Peer) -> Iterator[Row]:
 
     def mine(threads: int) -> None:
         def hardest(scene: object, octaves: object, rng: object) -> np.ndarray:
-            return model.search.scan.features.cut(octaves, model.search.propose(octaves, 50)[0][:20])
+            return cascade.scan.features.cut(octaves, cascade.propose(octaves, 50)[0][:20])
 
         drain(Run(scenes, np.random.default_rng(0), threads, False).visit("", scenes.fitted, hardest))
 

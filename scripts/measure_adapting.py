@@ -19,7 +19,7 @@ from detector.training import adapt, gather, load_model
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--model", default="any-pose")
+    parser.add_argument("--model", default="shipped")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
 

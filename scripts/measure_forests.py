@@ -12,7 +12,7 @@ import numpy as np
 from sklearn import ensemble, manifold, mixture, semi_supervised
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
-from train_shipped import SETS
+from train_upright import SETS
 
 from detector import ensemble as ours
 from detector.boxes import iou, standardised

@@ -1,4 +1,4 @@
-"""Rebuild the any-pose model from the public training sets. Its second look is the shipped cascade's.
+"""Rebuild the any-pose model from the public training sets. Its second look is the upright model's.
 
 python scripts/train_any_pose.py DATA [--keep-maps] [--seed N] [--out FILE]
 
@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from train_shipped import SETS as STREETS
+from train_upright import SETS as STREETS
 
 from detector.cli.info import print_summary
 from detector.detection.model_file import ANY_POSE
@@ -30,14 +30,14 @@ CHECKPOINT = Path("runs", "any-pose-maps.checkpoint")
 
 
 def training_data(folder: Path, sets: tuple[str, ...] = SETS) -> Data:
-    """Its held-back frames lie within those that the shipped cascade held back."""
+    """Its held-back frames lie within those that the upright model held back."""
     empty = [folder / "backgrounds", folder / "frames" / "nobody-train" / "images"]
     return gather([folder / "frames" / name for name in sets], empty, share=1 / 16)
 
 
 def second_look() -> Stage:
-    """The shipped cascade's last stage, made to score every box."""
-    stage = load_model().search.stages[-1]
+    """The upright model's last stage, made to score every box."""
+    stage = load_model("upright").search.stages[-1]
     return replace(stage, rejection_thresholds=np.full_like(stage.rejection_thresholds, -np.inf), carry=0.0)
 
 

@@ -20,7 +20,7 @@ from typer.testing import CliRunner
 from detector import Detector, opencv
 from detector.boxes import iou, standardised
 from detector.cli.main import app
-from detector.detection.model_file import SHIPPED
+from detector.detection.model_file import UPRIGHT
 from detector.evaluation.cutting import cut_crops
 from detector.evaluation.cv.settings import DEFAULT_LEARNERS, Settings
 from detector.evaluation.judging import Contender, evaluate
@@ -286,7 +286,7 @@ def test_benchmark_learners_sets_each_beside_scikit_learns(run, data, commands):
 
 
 def test_measure_model_gives_the_known_miss_rates_and_draws_them(run, peer, data, tmp_path):
-    printed = run("measure_model", data, "--model", SHIPPED, *peer, "--out", tmp_path)
+    printed = run("measure_model", data, "--model", UPRIGHT, *peer, "--out", tmp_path)
     cells, known = table(printed), [known_miss_rate(data, name) for name in TEST_SETS]
     assert [number(cells[name][0]) for name in TEST_SETS] == pytest.approx(known, abs=0.05)
     assert number(cells["voc-test"][0]) == pytest.approx(100 - known_miss_rate(data, "voc-test"), abs=0.1)
@@ -307,8 +307,8 @@ def test_compare_detectors_gives_what_train_and_evaluate_would(run, peer, data):
     assert number(row[2]) < 100  # or any model that finds nobody would do
 
 
-def test_train_shipped_learns_from_the_training_sets_alone(run, data, frames):
-    printed = run("train_shipped", data, "--seed", 3, "--out", "model.npz")
+def test_train_upright_learns_from_the_training_sets_alone(run, data, frames):
+    printed = run("train_upright", data, "--seed", 3, "--out", "model.npz")
     model = load_model("model.npz")
     assert model.notes["seed"] == 3 and "stage 1: 16 trees" in printed
     counts = [model.notes["data"][kind] for kind in ("labelled frames", "backgrounds", "crops")]
@@ -317,9 +317,9 @@ def test_train_shipped_learns_from_the_training_sets_alone(run, data, frames):
     assert iou(found[:1], people).max() > 0.6
 
 
-def test_train_shipped_reads_the_public_sets_as_the_shipped_model_did(public_data):
-    data = importlib.import_module("train_shipped").training_data(public_data)
-    assert (data.summary(), data.problems) == (load_model().notes["data"], [])
+def test_train_upright_reads_the_public_sets_as_that_model_did(public_data):
+    data = importlib.import_module("train_upright").training_data(public_data)
+    assert (data.summary(), data.problems) == (load_model("upright").notes["data"], [])
 
 
 @pytest.mark.parametrize("options", [[], ["--keep-maps"]])
@@ -349,7 +349,7 @@ def test_adapt_to_pets_learns_from_the_first_half_and_measures_the_second(run, f
 
 
 def test_measure_adapting_learns_from_the_earlier_frames_and_measures_the_later(run, data):
-    printed = run("measure_adapting", data, "--model", SHIPPED)
+    printed = run("measure_adapting", data, "--model", UPRIGHT)
     before, after = map(number, table(printed)["average precision"])
     assert printed.startswith("adapted on 16 frames")
     assert (

@@ -26,7 +26,7 @@ def evaluate(
         typer.Option(
             "--model",
             metavar="FILE",
-            help="A model, shipped or any-pose. May be repeated. [default: shipped]",
+            help="A model, shipped or upright. May be repeated. [default: shipped]",
         ),
     ] = None,
     results: Annotated[

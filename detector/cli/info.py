@@ -14,7 +14,7 @@ lazy from detector.search.model import Model
 
 def info(
     model: Annotated[
-        Path | None, typer.Argument(help="A model file, or any-pose. [default: the shipped model]")
+        Path | None, typer.Argument(help="A model file, or upright. [default: the shipped model]")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every setting, as JSON.")] = False,
 ) -> None:

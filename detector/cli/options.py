@@ -40,7 +40,7 @@ ModelFile = Annotated[
     Path | None,
     typer.Option(
         metavar="FILE",
-        help="Or any-pose, for people who sit, ride or are cut off. [default: the shipped model]",
+        help="Or upright, for people who walk. [default: any-pose, the shipped model]",
     ),
 ]
 Threshold = Annotated[

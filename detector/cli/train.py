@@ -32,7 +32,7 @@ def train(
     ] = None,
     start: Annotated[
         Path | None,
-        typer.Option("--from", metavar="MODEL", help="Adapt this model, shipped or any-pose, to the frames."),
+        typer.Option("--from", metavar="MODEL", help="Adapt this model, shipped or upright, to the frames."),
     ] = None,
     learner: Annotated[
         str,

@@ -18,8 +18,9 @@ from detector.search.dense.loading import load_dense
 from detector.search.model import Model, Search
 
 FORMAT = "detector model"
-SHIPPED = Path(__file__).parents[1] / "weights" / "pedestrians.npz"
-ANY_POSE = SHIPPED.with_name("any-pose.npz")
+UPRIGHT = Path(__file__).parents[1] / "weights" / "pedestrians.npz"
+ANY_POSE = UPRIGHT.with_name("any-pose.npz")
+_NAMED = frozendict({"shipped": ANY_POSE, "any-pose": ANY_POSE, "upright": UPRIGHT})
 MAX_BYTES = 2**30  # unpacked
 # Of the search, for each version of the format.
 _LOADERS: Mapping[int, Callable[..., Search]] = frozendict({1: load_cascade, 2: load_dense})
@@ -38,13 +39,11 @@ def describe(model: Model) -> dict[str, Any]:
 
 
 def model_source(path: str | os.PathLike[str] | None) -> Path:
-    if path is None:
-        return SHIPPED
-    return ANY_POSE if Path(path) == Path(ANY_POSE.stem) else Path(path)
+    return ANY_POSE if path is None else _NAMED.get(str(Path(path)), Path(path))
 
 
 def load_model(path: str | os.PathLike[str] | None = None) -> Model:
-    """The model in a file, by default the shipped one. "any-pose" names the package's other model."""
+    """The model in a file, or one of the package's: "any-pose", the default, or "upright"."""
     path = model_source(path)
     if not path.is_file():
         raise InputError(f"{path}: no such model file; `detector train` makes one")

@@ -15,7 +15,7 @@ from detector.reports.pages import write_page
 
 FALSE_ALARM_RATES = np.logspace(-3, 1, 600)  # per image
 # Colours that no learner and no box has. The package's models keep theirs from one report to the next.
-MODEL_COLOURS = frozendict({"shipped": "#332288", "any-pose": "#999933"})
+MODEL_COLOURS = frozendict({"shipped": "#332288", "upright": "#999933"})
 OTHER_COLOURS = "#aa3344", "#117777", "#dd44dd", "#221100"
 _DASHES = "-", "--", ":", "-."
 

@@ -69,7 +69,9 @@ def sighting_costs(
     )
 
 
-def joining_costs(ends: np.ndarray, starts: np.ndarray, gaps: np.ndarray, unlike: np.ndarray, exits: np.ndarray) -> np.ndarray:
+def joining_costs(
+    ends: np.ndarray, starts: np.ndarray, gaps: np.ndarray, unlike: np.ndarray, exits: np.ndarray
+) -> np.ndarray:
     """(ends, starts): for the last states of lost tracks, and the first states of new ones.
 
     `exits` counts whether the one was leaving the picture, and whether the other was coming in.

@@ -171,7 +171,8 @@ def test_the_command_explains_itself(detector, arguments, said):
 def test_the_word_shipped_names_the_model_everywhere(detector, tmp_path):
     Image.new("RGB", (99, 99)).save(tmp_path / "a.jpg")
     assert "Found nobody" in detector("detect", "a.jpg", "--model", "shipped").stdout
-    assert "pedestrians.npz" in detector("info", "shipped").stdout
+    assert "any-pose.npz" in detector("info", "shipped").stdout
+    assert "pedestrians.npz" in detector("info", "upright").stdout
 
 
 def test_a_damaged_crop_sets_the_status(detector, tmp_path):

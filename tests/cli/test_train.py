@@ -95,7 +95,7 @@ def test_a_model_of_misplaced_boxes_gets_a_warning(clip_frames, tmp_path, monkey
     first, last = (replace(stage, images=8, trees=8, mover_trees=2) for stage in (ADAPT_PRUNE, ADAPT))
     quick = training.Recipe(adapting=last, adapting_first_stage=first)
     monkeypatch.setattr(training, "adapt", partial(training.adapt, recipe=quick))
-    done = CliRunner().invoke(app, ["train", ".", "--from", "shipped"], catch_exceptions=False)
+    done = CliRunner().invoke(app, ["train", ".", "--from", "upright"], catch_exceptions=False)
     assert "does badly on held-back frames" in done.stderr
 
 

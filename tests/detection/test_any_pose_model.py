@@ -1,4 +1,4 @@
-"""What the any-pose model must do, besides what test_shipped_model.py asks of both models."""
+"""What the any-pose model must do, besides what test_shipped_models.py asks of both models."""
 
 import json
 from dataclasses import asdict

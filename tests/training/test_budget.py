@@ -15,7 +15,7 @@ from detector.training.scenes import Kind, Scene
 
 @pytest.mark.parametrize("n_stages", [0, 1])
 def test_rejection_thresholds_drop_until_the_budget_of_false_boxes_is_used(clip_frames, n_stages):
-    model = load_model().search
+    model = load_model("upright").search
     model = replace(model, stages=model.stages[:n_stages], rescorer=None)
     scenes = [Scene(Kind.FRAME, frame, Detector.load()(frame).xyxy) for frame in clip_frames]
 

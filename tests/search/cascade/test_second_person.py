@@ -48,7 +48,7 @@ def test_a_weaker_box_gives_way():
 
 
 def test_a_model_reports_whom_its_second_person_head_finds(clip_frames):
-    model = load_model()
+    model = load_model("upright")
     alone, doubled = (
         Detector.load(replace(model, search=replace(model.search, second_person_head=head)), threshold=0.9)(
             clip_frames[0]

@@ -1,6 +1,6 @@
-"""Rebuild the shipped model from the public training sets.
+"""Rebuild the upright model from the public training sets.
 
-python scripts/train_shipped.py DATA [--seed N] [--out FILE]
+python scripts/train_upright.py DATA [--seed N] [--out FILE]
 
 DATA is laid out as data/README.md says. The crops stay out: they show the people of inria-train again, and
 would leak into the held-back scenes.
@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from detector.cli.info import print_summary
-from detector.detection.model_file import SHIPPED
+from detector.detection.model_file import UPRIGHT
 from detector.training import Data, gather, save_model, train
 
 SETS = ("camvid-train", "inria-train", "mot-train", "prw-train", "tud-train")
@@ -26,7 +26,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--out", type=Path, default=SHIPPED)
+    parser.add_argument("--out", type=Path, default=UPRIGHT)
     args = parser.parse_args()
 
     start = time.perf_counter()

@@ -11,7 +11,7 @@ import pytest
 
 from detector import Detector
 from detector.boxes import clipped, iou
-from detector.detection.model_file import SHIPPED
+from detector.detection.model_file import UPRIGHT
 from detector.evaluation.matching import log_average_miss_rate, match
 from detector.io.labels import read_labels
 from detector.training import Recipe
@@ -20,7 +20,7 @@ WALKER = np.array([[511.0, 211, 543, 297]])  # model-labelled
 PAIR = np.array([[561.0, 129, 583, 193], [586, 133, 609, 197]])
 
 
-@pytest.fixture(scope="module", params=[None, "any-pose"])
+@pytest.fixture(scope="module", params=["upright", "any-pose"])
 def detect(request):
     return Detector.load(request.param)
 
@@ -70,8 +70,8 @@ def test_grass_and_road_hold_nobody(detect, clip_frames):
     assert not len(detect(clip_frames[0][320:, :400]))
 
 
-def test_it_was_made_with_the_default_recipe():
-    detect = Detector.load()
+def test_upright_was_made_with_the_default_recipe():
+    detect = Detector.load("upright")
     recipe, noted = Recipe(), detect.model.notes["recipe"]
     parts = {"scan": recipe.scan, "judge": recipe.judge} | {stage.name: stage for stage in recipe.stages}
     for name, part in parts.items():
@@ -82,17 +82,22 @@ def test_it_was_made_with_the_default_recipe():
     ]
 
 
-def test_it_is_small():
-    assert SHIPPED.stat().st_size < 5e6
+def test_upright_is_small():
+    assert UPRIGHT.stat().st_size < 5e6
 
 
 @pytest.mark.parametrize(
-    ("name", "min_height", "ignore_below", "most"),
-    [("inria-test", 100, 0, 0.059), ("iitd-test", 50, 50, 0.193)],
+    ("model", "name", "min_height", "ignore_below", "most"),
+    [
+        ("upright", "inria-test", 100, 0, 0.059),
+        ("upright", "iitd-test", 50, 50, 0.193),
+        ("any-pose", "inria-test", 100, 0, 0.060),
+        ("any-pose", "iitd-test", 50, 50, 0.223),
+    ],
 )
-def test_miss_rates_on_the_public_sets(public_data, tmp_path, name, min_height, ignore_below, most):
+def test_miss_rates_on_the_public_sets(public_data, tmp_path, model, name, min_height, ignore_below, most):
     labels = public_data / "frames" / name / "annotations.json"
-    detect, matches, results = Detector.load(min_height=min_height, threshold=0), [], []
+    detect, matches, results = Detector.load(model, min_height=min_height, threshold=0), [], []
     for image in read_labels(labels.parent, labels).images:
         people = detect(image.path)
         matches.append(match(people.xyxy, people.confidence, image.people, image.ignored, ignore_below))
