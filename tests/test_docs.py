@@ -156,7 +156,7 @@ def check_forests(made, printed):
 def check_opencv(made, printed):
     x, y, width, height = made.windows.T
     people = np.c_[x, y + height / 8, x + width, y + 7 * height / 8]  # the middle three quarters
-    assert has_the_walkers(people, 0.7) and len(people) == len(Detector.load()("street.jpg"))
+    assert has_the_walkers(people, 0.7) and len(people) == len(Detector.load(min_height=80)("street.jpg"))
     assert made.image[y[0], x[0]].tolist() == [0, 255, 0]
     assert cv2.HOGDescriptor is made.HOGDescriptor
 

@@ -63,7 +63,7 @@ class Job:
         """All that a run's files depend on, as JSON gives it back."""
         detect, options = self.detect, self.options
         settings = {
-            "model": describe(detect.model),
+            "model": hashlib.sha256(json.dumps(describe(detect.model), default=float).encode()).hexdigest(),
             "min_height": detect.min_height,
             "max_height": detect.max_height,
             "threshold": detect.threshold,

@@ -24,6 +24,8 @@ MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 # Anamorphic formats stay within 3 to 1. Far beyond that, the header is wrong.
 _MAX_STRETCH = 5
 
+type Pixels = np.ndarray | Decoded
+
 
 class Frame(NamedTuple):
     """`number` counts from 0, and `time` is in seconds from the first frame. `source` names its origin.
@@ -33,7 +35,7 @@ class Frame(NamedTuple):
     A frame `is_spoilt` from damage in the file until the next keyframe.
     """
 
-    picture: np.ndarray | Decoded
+    picture: Pixels
     number: int
     time: float
     source: str

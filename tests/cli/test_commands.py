@@ -187,7 +187,14 @@ def test_repeated_regions_add_up(detector, tmp_path, sample_clip):
     def people(*regions):
         out = tmp_path / str(regions)
         detector(
-            "detect", sample_clip, "--every", 40, "--out", out, *(f"--region={each}" for each in regions)
+            "detect",
+            sample_clip,
+            "--every",
+            40,
+            "--out",
+            out,
+            "--model=upright",
+            *(f"--region={each}" for each in regions),
         )
         return sorted(row["x1"] for row in rows(out / "detections.csv"))
 

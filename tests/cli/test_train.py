@@ -82,7 +82,7 @@ def test_a_mistake_is_caught_before_training(labelled, tmp_path, monkeypatch, op
 
 
 def test_info_describes_the_shipped_model():
-    assert "stage 2" in detector("info") and "feature maps: 13 layers" in detector("info", "any-pose")
+    assert "stage 2" in detector("info", "upright") and "feature maps: 13 layers" in detector("info")
 
 
 def test_a_model_of_misplaced_boxes_gets_a_warning(clip_frames, tmp_path, monkeypatch):

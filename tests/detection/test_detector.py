@@ -78,10 +78,11 @@ def test_many_threads_may_share_one(detect, images, expected):
         assert list(pool.map(detect, images * 4)) == expected * 4
 
 
-def test_it_releases_the_gil(images):
+@pytest.mark.parametrize(("model", "caller"), [("upright", "_scan"), ("any-pose", "in_order")])
+def test_it_releases_the_gil(images, model, caller):
     """With forced switches put off, another thread runs only when a kernel lets it."""
     detect, image, ticks, stop = (
-        Detector.load(threads=1),
+        Detector.load(model, threads=1),
         np.tile(images[0], (3, 3, 1)),
         [],
         threading.Event(),
@@ -102,7 +103,7 @@ def test_it_releases_the_gil(images):
         stop.set()
         watcher.join()
         sys.setswitchinterval(interval)
-    assert "_scan" in ticks  # the method that calls the scan's kernel
+    assert caller in ticks  # the function that calls the main kernel
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX timer")
@@ -224,6 +225,6 @@ def test_wide_pixels_are_searched_as_shown_and_reported_as_stored(detect, images
     with MovieWriter(tmp_path / "wide.mp4", Fraction(10), pixel_aspect=Fraction(3, 2)) as movie:
         movie.write(cv2.resize(images[0], (512, 576), interpolation=cv2.INTER_AREA), 0)
     ((frame, people),) = detect.stream(tmp_path / "wide.mp4")
-    sure = expected[0][expected[0].confidence > 0.99].xyxy
+    sure = expected[0][expected[0].confidence > 0.95].xyxy
     assert frame.image.shape == (576, 512, 3) and len(sure) >= 5
     assert (iou(sure / (1.5, 1, 1.5, 1), people.xyxy).max(axis=1) > 0.7).all()
