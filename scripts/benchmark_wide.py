@@ -25,6 +25,7 @@ from opencv_peer import PERSON_HEIGHT, Peer
 from skimage.feature import hog
 
 from detector import Detector, training
+from detector.blurring import BlurOptions, blur_image
 from detector.detection.runs import RunOptions, run
 from detector.evaluation.cv.settings import Settings
 from detector.evaluation.cv.study import Study
@@ -158,6 +159,9 @@ def _image_functions(detect: Detector, size: str) -> Iterator[Row]:
     theirs = seconds(lambda: cv2.imwrite(out, image, [cv2.IMWRITE_JPEG_QUALITY, 90]))
     yield beside("`write_image`", size, ours, "`cv2.imwrite`", theirs)
     yield beside("`Detections.draw`", f"{size}, crowd", seconds(lambda: people.draw(image)))
+    options = BlurOptions(threads=1)
+    blur_image(clip()[0], options)  # loads its model
+    yield beside("`blur_image`", f"{size}, crowd", seconds(lambda: blur_image(image, options)))
     for convert in (people.to_pandas, people.to_supervision):
         convert()  # imports its library
         yield beside(f"`Detections.{convert.__name__}`", f"{len(people):,} people", seconds(convert))
@@ -263,9 +267,13 @@ def commands(data: Path, peer: Peer) -> Iterator[Row]:
     for name in ("--help", "info"):
         yield [f"`{name}`", "", shown(time := timed(*COMMAND, name)), f"{time / bare:.2f}×"]
     sets = [data / "frames" / name for name in FRAME_SETS]
+    timed(*COMMAND, "blur", CLIP)  # may have to compile
     jobs = [
         ("detect", "24 megapixels, crowd", scene("crowd", "24 megapixels")),
         ("detect", "the sample clip", CLIP),
+        ("blur", "768 × 576", "one.jpg"),
+        ("blur", "24 megapixels, crowd", scene("crowd", "24 megapixels")),
+        ("blur", "the sample clip", CLIP),
     ]
     for name in ("evaluate", "data check", "data crops"):
         jobs += [(name, f"{len(find_images(frames))} images", frames) for frames in sets]

@@ -169,8 +169,16 @@ def check_training(made, printed):
     assert (iou(standardised(made.people.xyxy[:3]), people).max(axis=1) > 0.5).sum() >= 2
 
 
+def check_blur(made, printed):
+    [file] = made.summary.files
+    assert (file.path, file.frames, made.summary.problems) == (Path("public/walk.mp4"), N_FRAMES, [])
+    for x1, y1, x2, y2 in WALKERS.astype(int):
+        assert (made.image[y1:y2, x1:x2] == 128).all()
+
+
 CHECKS = {
     "README.md": check_readme,
+    "docs/blur.md": check_blur,
     "docs/cross-validation.md": check_cross_validation,
     "docs/evaluate.md": check_evaluate,
     "docs/forests.md": check_forests,

@@ -9,7 +9,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "detector"
 ORDER = ["errors", "boxes", "planes", "progress", "kernels", "parallel", "cluster"]
 ORDER += ["trees", "ensemble", "features", "search", "tracking", "io", "detection"]
-ORDER += ["reports", "counting", "evaluation", "training", "opencv", "server", "cli"]
+ORDER += ["blurring", "reports", "counting", "evaluation", "training", "opencv", "server", "cli"]
 
 
 def imported_by(part):

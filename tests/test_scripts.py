@@ -240,7 +240,7 @@ def test_benchmark_wide_finds_people_in_crowds_alone(wide):
 
 def test_benchmark_wide_calls_the_functions(wide):
     jobs = [tuple(row[:2]) for row in wide("functions")]
-    assert len(jobs) == 26
+    assert len(jobs) == 28
     assert {("`read_crops`", "80 crops"), ("`Detections.to_pandas`", "9 people")} < set(jobs)
     assert jobs[-1] == ("`read_labels`", f"{N_IMAGES} images")
 
@@ -254,7 +254,7 @@ def test_benchmark_wide_names_the_sizes_that_it_gave_the_cores(wide, data):
 def test_benchmark_wide_gives_commands_that_work(wide, commands):
     timed = wide("commands")
     names = {"detect", "--help", "info", "evaluate", "data check", "data crops", "data audit", "cv", "train"}
-    assert set(commands.printed) == {row[0].split("`")[1] for row in timed} == names
+    assert set(commands.printed) == {row[0].split("`")[1] for row in timed} == names | {"blur"}
     assert [row[:2] for row in timed[-2:]] == [["`train`", "60 crops"], ["`train`", "80 crops"]]
 
 
@@ -346,6 +346,19 @@ def test_adapt_to_pets_learns_from_the_first_half_and_measures_the_second(run, f
     before, adapted, after = run("adapt_to_pets", video, "gt.txt", HALF=12, STEP=1).splitlines()
     assert before.startswith("before: 0.0 %") and adapted.startswith("adapted on 11 frames")
     assert number(after.removeprefix("after: ")) < 10
+
+
+def test_measure_blur_counts_the_heads_that_are_left_bare(run, frames):
+    video = importlib.import_module("benchmark_wide").write_video(Path("walk.mp4"), frames[:1] * 4)
+    walker, bare_road, ignored = "72,122,30,84,1", "2,200,12,36,1", "20,200,12,36,0"
+    lines = [f"{frame},1,{box},-1,-1,-1" for frame in (1, 2, 3, 4) for box in (walker, ignored)]
+    Path("pets09-gt.txt").write_text("\n".join([*lines, f"4,2,{bare_road},-1,-1,-1"]))
+    cells = table(run("measure_blur", ".", video, "--only", "PETS"))
+    assert cells["PETS 2009"][:4] == ["5", "80.00 %", "80.00 %", "1 of 4"]
+    assert cells["its second half"][:2] == ["3", "66.67 %"]
+    labelled = 4 * 30 * 84 + 5 * 12 * 36
+    ratio, percent = (number(cell) for cell in cells["PETS 2009"][4:])
+    assert 100 * ratio * labelled / (4 * 320 * 240) == pytest.approx(percent, abs=0.6)
 
 
 def test_measure_adapting_learns_from_the_earlier_frames_and_measures_the_later(run, data):

@@ -9,7 +9,7 @@ lazy from importlib import metadata
 import typer
 lazy from PIL import Image
 
-from detector.cli import audit, cv, data, detect, evaluate, info, serve, track, train
+from detector.cli import audit, blur, cv, data, detect, evaluate, info, serve, track, train
 from detector.cli.messages import print_problems
 from detector.cli.startup import stop_on_signals
 from detector.errors import OUT_OF_MEMORY, InputError
@@ -23,6 +23,7 @@ app = typer.Typer(
 app.command()(detect.detect)
 app.command()(track.track)
 app.command()(track.count)
+app.command()(blur.blur)
 app.command()(serve.serve)
 app.command()(train.train)
 app.command()(cv.cv)
@@ -64,7 +65,11 @@ def main() -> NoReturn:
     try:
         # On Windows, Typer stands in for the shell. `detect` must see its globs and URLs as they were typed.
         sys.exit(
-            app(standalone_mode=False, windows_expand_args=sys.argv[1:2] not in (["detect"], ["track"])) or 0
+            app(
+                standalone_mode=False,
+                windows_expand_args=sys.argv[1:2] not in (["detect"], ["track"], ["blur"]),
+            )
+            or 0
         )
     except InputError as error:
         _fail(str(error))

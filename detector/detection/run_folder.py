@@ -17,7 +17,7 @@ from detector.errors import InputError
 from detector.io.files import RUN_MARKER
 from detector.io.frames import Frame
 from detector.io.journal import JOURNAL, Entry, Journal, JournalWriter
-from detector.io.outputs import WouldOverwrite, drawing_path, last_run_folder, new_run_folder
+from detector.io.outputs import WouldOverwrite, drawing_path, last_run_folder, new_run_folder, unused_stem
 from detector.io.sources import Source
 lazy from detector.io.labels.coco_ids import CocoIds, read_coco_ids
 
@@ -83,7 +83,8 @@ class RunFolder(ExitStack):
             self._check_resumable(earlier, settings, sources)
         tasks, taken = [], {stem.casefold() for stem in earlier.stems.values()}
         for source in sources:
-            task = Task(source, earlier.stems.get(source.name) or self._unused_stem(source.stem, taken))
+            stem = earlier.stems.get(source.name) or unused_stem(source.stem, taken, self._would_draw_over)
+            task = Task(source, stem)
             tasks.append(task._replace(known=earlier.unfinished.get(source.name, task.known)))
         self._job.check(tasks)
         self._journal.start(
@@ -178,13 +179,6 @@ class RunFolder(ExitStack):
     def _would_draw_over(self, stem: str) -> bool:
         paths = (drawing_path(self.path, stem, is_video) for is_video in (False, True))
         return self._options.draw and any(map(os.path.lexists, paths))
-
-    def _unused_stem(self, wanted: str, taken: set[str]) -> str:
-        """A name that no other source has, in any letter case, and no file that was there before."""
-        stems = itertools.chain([wanted], (f"{wanted}-{number}" for number in itertools.count(2)))
-        stem = next(stem for stem in stems if not (stem.casefold() in taken or self._would_draw_over(stem)))
-        taken.add(stem.casefold())
-        return stem
 
     def _remove_if_unused(self, new_folders: list[Path], was_stopped: bool) -> None:
         if self._summary.folder:

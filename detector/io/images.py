@@ -47,7 +47,7 @@ def read_image(path: str | os.PathLike) -> np.ndarray:
 
 def read_still(source: str | os.PathLike | io.BytesIO, name: str | None = None) -> tuple[np.ndarray, int]:
     """What `read_image` gives, and how many further pages or frames the file holds."""
-    with _opened(source, name) as (picture, file):
+    with opened_still(source, name) as (picture, file):
         return decoded(picture, file)[0], _extra_pictures(picture)
 
 
@@ -66,14 +66,14 @@ def decoded(picture: Image.Image, file: BinaryIO) -> tuple[np.ndarray, int]:
         end = _PNG_END * (picture.format == "PNG")  # OpenCV needs one, and ignores a second
         deep = cv2.imdecode(np.frombuffer(_contents(file) + end, np.uint8), flags)
         image = image if deep is None else _from_array(deep)
-    orientation = _orientation(picture)
+    orientation = exif_orientation(picture)
     return upright(image, orientation), orientation
 
 
 def read_geometry(path: Path) -> tuple[tuple[int, int], int]:
     """The (width, height) that `read_image` would give, and the EXIF orientation that it would apply."""
-    with _opened(path) as (picture, _):
-        orientation = _orientation(picture)
+    with opened_still(path) as (picture, _):
+        orientation = exif_orientation(picture)
         width, height = picture.size
         # Pillow gives a TIFF's size already turned.
         on_its_side = orientation in (5, 6, 7, 8) and picture.format != "TIFF"
@@ -87,7 +87,7 @@ def as_image(image: ImageLike) -> np.ndarray:
     if isinstance(image, Image.Image):
         with explained("the PIL image"):
             _check_size(*image.size)
-            return upright(_from_pillow(image), _orientation(image))
+            return upright(_from_pillow(image), exif_orientation(image))
     if isinstance(image, str | os.PathLike):
         return read_image(image)
     raise InputError(f"a {type(image).__name__} is no image: pass a path, a PIL image or a uint8 array")
@@ -121,7 +121,7 @@ def explained(name: object) -> Iterator[None]:
 
 
 @contextmanager
-def _opened(
+def opened_still(
     source: str | os.PathLike | io.BytesIO, name: str | None = None
 ) -> Iterator[tuple[Image.Image, BinaryIO]]:
     # Given a name, Pillow maps a raw TIFF into memory and scrambles one that lies on its side.
@@ -183,7 +183,7 @@ def _extra_pictures(picture: Image.Image) -> int:
     return count
 
 
-def _orientation(picture: Image.Image) -> int:
+def exif_orientation(picture: Image.Image) -> int:
     """Pillow turns a TIFF as it loads it, and from then on this is 1."""
     try:
         return picture.getexif().get(ExifTags.Base.Orientation, 1)

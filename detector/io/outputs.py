@@ -4,7 +4,7 @@ import itertools
 import os
 import tempfile
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -77,6 +77,14 @@ def _numbered_folder(parent: Path, kind: str) -> Path:
             (parent / f"{kind}-{number}").mkdir()
             break
     return parent / f"{kind}-{number}"
+
+
+def unused_stem(wanted: str, taken: set[str], exists: Callable[[str], bool] = lambda _: False) -> str:
+    """A name that is not `taken`, in any letter case, and of which no file `exists`. It is then taken."""
+    stems = itertools.chain([wanted], (f"{wanted}-{number}" for number in itertools.count(2)))
+    stem = next(stem for stem in stems if not (stem.casefold() in taken or exists(stem)))
+    taken.add(stem.casefold())
+    return stem
 
 
 def drawing_path(folder: Path, stem: str, is_video: bool) -> Path:
