@@ -69,6 +69,18 @@ def map_on_threads[Job, Result](
     return list(in_order(work, jobs, threads if len(jobs) > 1 else 1, len(jobs)))
 
 
+def read_ahead[Item](items: Iterator[Item], threads: int) -> Generator[Item]:
+    """Given a second thread, each item is made while the caller works on the one before."""
+    if threads == 1:
+        yield from items
+        return
+    with ThreadPoolExecutor(1, "detector-reader") as reader:
+        coming = reader.submit(lambda: list(islice(items, 1)))
+        while taken := coming.result():
+            coming = reader.submit(lambda: list(islice(items, 1)))
+            yield taken[0]
+
+
 def distribute[Job, Result](
     work: Callable[[Job], Result], jobs: Iterable[Job], threads: int
 ) -> Generator[Result]:

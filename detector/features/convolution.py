@@ -100,6 +100,7 @@ def convolve(
     addend_grids: np.ndarray,
     out: np.ndarray,
     grids: np.ndarray,
+    due: np.ndarray,
     part: int,
     parts: int,
 ) -> None:
@@ -110,6 +111,7 @@ def convolve(
     have half the rows and columns, and each of their cells gives a quarter to each of the four under it.
 
     `weights` is (groups, side, side × channels / 4, GROUP, 4) int8, and `factors` is (groups, 3, GROUP).
+    Unless `due` is empty, only the cells of `out` that it flags are filled.
     """
     groups, side, fours, _, _ = weights.shape
     channels, filters, is_coarse = source.shape[1], out.shape[1], addends.shape[1] > out.shape[1]
@@ -126,14 +128,25 @@ def convolve(
         origin = source_grids[grid, 0] + (side == 1) * (source_width + 1)
         clear_border(out, first, rows, columns, top, bottom)
         y, x = top, 0
-        while y < bottom:
-            for cell in range(_CELLS):
-                row = min(y, bottom - 1)  # past the end, some cells are done twice
-                starts[cell] = (origin + stride * (row * source_width + x)) * channels
-                places[cell] = (first + (row + 1) * (columns + 2) + x + 1) * filters
-                under = addend_grids[grid, 0] + ((row >> is_coarse) + 1) * addend_width + (x >> is_coarse) + 1
-                others[cell] = under * addends.shape[1] + is_coarse * (2 * (row & 1) + (x & 1)) * filters
+        while True:
+            count = 0
+            while count < _CELLS and y < bottom:
+                place = first + (y + 1) * (columns + 2) + x + 1
+                if len(due) == 0 or due[place]:
+                    starts[count], places[count] = (
+                        (origin + stride * (y * source_width + x)) * channels,
+                        place * filters,
+                    )
+                    under = (
+                        addend_grids[grid, 0] + ((y >> is_coarse) + 1) * addend_width + (x >> is_coarse) + 1
+                    )
+                    others[count] = under * addends.shape[1] + is_coarse * (2 * (y & 1) + (x & 1)) * filters
+                    count += 1
                 y, x = (y, x + 1) if x + 1 < columns else (y + 1, 0)
+            if count == 0:
+                break
+            for cell in range(count, _CELLS):  # at the end, the first is done again
+                starts[cell], places[cell], others[cell] = starts[0], places[0], others[0]
             for group in range(groups):
                 for row in range(side):
                     for four in range(0, fours, SPAN):

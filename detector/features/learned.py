@@ -1,5 +1,6 @@
 """Learned feature maps: a small convolutional network, run once on each octave and shared by all windows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -17,6 +18,7 @@ CELL = 4  # pixels
 INPUTS = 24  # of a cell: half of each of its 4 × 4 greys, and 2 × 2 of red and then of blue, less 64
 _BAND = 16  # rows of cells that are resampled at once
 _WORTH_SHARING = 20_000  # cells
+NO_FLAGS = np.empty(0, bool)  # in place of one for each cell of a map
 
 
 class Wiring(NamedTuple):
@@ -80,28 +82,43 @@ class Network:
 
     def __call__(self, octaves: Octaves, views: Views, threads: int = 1) -> list[Maps]:
         """The input and each layer's maps, which last until this thread's next call."""
+        maps = self.maps(views, scratch)
+        self.fill(maps, octaves, views, threads)
+        return maps
+
+    def maps(self, views: Views, allocate: Callable[[str, tuple[int, ...], type], np.ndarray]) -> list[Maps]:
+        """Not yet filled."""
         grids, totals = _grids(views.sizes, max(self.halvings))
-        maps = [
-            Maps(scratch(f"maps {number}", (totals[level], count), np.uint8), grids[level])
+        return [
+            Maps(allocate(f"maps {number}", (totals[level], count), np.uint8), grids[level])
             for number, (level, count) in enumerate(zip(self.halvings, self.channels, strict=True))
         ]
-        parts = 2 * threads if threads > 1 and totals[0] >= _WORTH_SHARING else 1
-        steps = [partial(_fill_inputs, octaves, views.corners, *maps[0])]
-        for (wiring, weights, factors), out in zip(self.layers, maps[1:], strict=True):
+
+    def fill(
+        self, maps: list[Maps], octaves: Octaves, views: Views, threads: int, due: np.ndarray = NO_FLAGS
+    ) -> None:
+        """If `due` flags cells of the last maps, each layer is made anew only at those places."""
+        flags = dict.fromkeys(self.halvings, due)
+        if len(due):
+            for level, out in dict(zip(self.halvings, maps, strict=True)).items():
+                flags[level] = _flags_at(due, maps[-1].grids, self.halvings[-1], out, level)
+        parts = 2 * threads if threads > 1 and len(maps[0].values) >= _WORTH_SHARING else 1
+        steps = [partial(_fill_inputs, octaves, views.corners, *maps[0], flags[0])]
+        for (wiring, weights, factors), out, level in zip(
+            self.layers, maps[1:], self.halvings[1:], strict=True
+        ):
             addends = out if wiring.plus is None else maps[wiring.plus]  # without one, its gain is 0
-            steps.append(
-                partial(convolve, weights, factors, wiring.stride, *maps[wiring.source], *addends, *out)
-            )
+            arrays = *maps[wiring.source], *addends, *out, flags[level]
+            steps.append(partial(convolve, weights, factors, wiring.stride, *arrays))
         for step in steps:
             map_on_threads(partial(step, parts=parts), range(parts), threads)
-        return maps
 
 
 def input_cells(image: np.ndarray) -> np.ndarray:
     """(rows, columns, INPUTS): what the network reads of a BGR image at its own scale."""
     grids, totals = _grids(np.array([image.shape[:2]]) // CELL, 0)
     cells, (_, rows, columns) = np.empty((totals[0], INPUTS), np.uint8), grids[0, 0]
-    _fill_inputs(build_octaves(image), np.array([[0.0, 0.0, 1.0]]), cells, grids[0], 0, 1)
+    _fill_inputs(build_octaves(image), np.array([[0.0, 0.0, 1.0]]), cells, grids[0], NO_FLAGS, 0, 1)
     return cells.reshape(rows + 2, columns + 2, INPUTS)[1:-1, 1:-1]
 
 
@@ -118,8 +135,30 @@ def _grids(sizes: np.ndarray, deepest: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
+def _flags_at(flags: np.ndarray, grids: np.ndarray, level: int, maps: Maps, its_level: int) -> np.ndarray:
+    """The cells of `maps` that share a place with a flagged one. Levels count halvings."""
+    out = np.zeros(len(maps.values), np.bool_)
+    for view in range(len(grids)):
+        (first, rows, columns), (its_first, its_rows, its_columns) = grids[view], maps.grids[view]
+        # Along the finer of the two.
+        ours, its = index(max(level - its_level, 0)), index(max(its_level - level, 0))
+        for y in range(index(max(rows, its_rows))):
+            source = flags[first + (np.int64(y >> ours) + 1) * (columns + 2) + 1 :]
+            target = out[its_first + (np.int64(y >> its) + 1) * (its_columns + 2) + 1 :]
+            for x in range(index(max(columns, its_columns))):
+                target[x >> its] |= source[x >> ours]
+    return out
+
+
+@kernel
 def _fill_inputs(
-    octaves: Octaves, corners: np.ndarray, out: np.ndarray, grids: np.ndarray, part: int, parts: int
+    octaves: Octaves,
+    corners: np.ndarray,
+    out: np.ndarray,
+    grids: np.ndarray,
+    due: np.ndarray,
+    part: int,
+    parts: int,
 ) -> None:
     """Only 1 × 1 filters read the input, so its border is left as it is."""
     words, pairs = out.reshape(-1).view(np.uint32), out.reshape(-1).view(np.uint16)
@@ -130,6 +169,9 @@ def _fill_inputs(
         fours, twos = grey.view(np.uint32), colours.view(np.uint16)
         for band in range(part * _BAND, rows, parts * _BAND):
             top, count = corners[view, 1] + band * CELL * scale, min(_BAND, rows - band)
+            start = first + (band + 1) * (columns + 2)
+            if len(due) and not due[start : start + count * (columns + 2)].any():
+                continue
             resample(
                 octaves,
                 (GREY, GREY + 1),

@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from detector.features.octaves import Octaves
 from detector.planes import Searchable
 from detector.search.calibration import Calibration
 
@@ -34,6 +35,20 @@ class Search(Protocol):
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The rest of its file."""
+
+
+class Glance(NamedTuple):
+    """A video's frame at `time`, `step` seconds after the last glance.
+
+    `changed` is a mask of what is new since then. Unless `is_sweep`, some of that may be left for later.
+    """
+
+    image: Searchable
+    octaves: Octaves
+    changed: np.ndarray
+    is_sweep: bool
+    time: float
+    step: float
 
 
 @dataclass(frozen=True, eq=False)

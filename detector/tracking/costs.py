@@ -23,17 +23,17 @@ class Drift(NamedTuple):
 
 
 _ACROSS, _DOWN, _LOG_HEIGHT, _LOG_WIDTH = (
-    Drift(0.08, 0.25),
-    Drift(0.07, 0.08),
-    Drift(0.12, 0.1),
+    Drift(0.095, 0.24),
+    Drift(0.12, 0.09),
+    Drift(0.15, 0.11),
     Drift(0.3, 0),
 )
-_NEW_SPEED, _SETTLING = 0.8, 0.35  # a new track's velocity is unknown, for about so long
-_FLATNESS = 8.0  # people cross the picture faster than they climb it; in variance
-_FREEDOM = 4.0  # of Student's t, whose heavy tails allow for half-hidden people
-_COLOUR, _COLOUR_FLOOR, _EVEN_COLOUR = 1.5, 0.02, 0.1
-_DOUBT, _UNCONFIRMED, _GATE = 1.0, 0.5, 4.0
-_JOIN_ACROSS, _JOIN_DOWN, _JOIN_COLOUR, _JOIN_GATE = Drift(0.16, 0.3), Drift(0.14, 0.1), 2.5, 3.0
+_NEW_SPEED, _SETTLING = 1.0, 0.25  # a new track's velocity is unknown, for about so long
+_FLATNESS = 7.0  # people cross the picture faster than they climb it; in variance
+_FREEDOM = 4.5  # of Student's t, whose heavy tails allow for half-hidden people
+_COLOUR, _COLOUR_FLOOR, _EVEN_COLOUR = 3.3, 0.02, 0.1
+_DOUBT, _UNCONFIRMED, _GATE = 2.0, 0.85, 3.7
+_JOIN_ACROSS, _JOIN_DOWN, _JOIN_COLOUR, _JOIN_GATE = Drift(0.16, 0.3), Drift(0.14, 0.1), 3.2, 1.4
 _EXIT = 2.0  # for each second out of the picture
 
 

@@ -1,33 +1,84 @@
-"""Which frames of a video are searched."""
+"""Searching a video's frames, and only where it must."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
+from detector.features.exposure import well_exposed
 from detector.features.octaves import build_octaves
 from detector.planes import Searchable
-from detector.search.model import Model
-from detector.tracking.appearance import looks_of
+from detector.search.masks import mask_of
+from detector.search.model import Glance, Model
+from detector.search.watching import watch
+from detector.tracking.appearance import LOOK, looks_of
+from detector.tracking.changes import Changes, camera_shift, scenery, thumbnail
 from detector.tracking.tracker import Sighted
 
+# In seconds: between searches; at most between those of all that has changed; between those of everything.
+STEP, _SWEEP, _RENEWAL = 0.19, 0.5, 10.0
 _WEAKEST = 0.05  # confidence
-_STEP = 0.19  # seconds
+_MOVING = 0.2  # the share of the scenery that must have changed for the camera to have moved
 
 
 class Lookout:
-    def __init__(self, model: Model, heights: tuple[float, float], threads: int, whole: bool) -> None:
-        self._model, self._heights, self._threads, self._whole = model, heights, threads, whole
-        self._time = -math.inf
-        self.shift = np.zeros(2)
+    """For frames of one size. `mask` is where people are wanted. With `whole`, it takes no shortcut."""
+
+    def __init__(
+        self,
+        model: Model,
+        heights: tuple[float, float],
+        first: Searchable,
+        mask: np.ndarray | None,
+        threads: int,
+        whole: bool,
+    ) -> None:
+        self._calibration, self._threads, self._whole = model.calibration, threads, whole
+        self._watch = watch(model.search, first, *heights, mask)
+        self._thumb = thumbnail(first)
+        self._changes = Changes(self._thumb)
+        self._sighted = Sighted(np.empty((0, 4)), np.empty(0), np.empty((0, LOOK)))
+        self._time = self._swept = self._renewed = -math.inf
+        self._is_behind = False  # some change has not been searched
 
     def __call__(
-        self, time: float, picture: Callable[[], Searchable], mask: np.ndarray | None
-    ) -> Sighted | None:
-        if not self._whole and time - self._time < _STEP:
-            return None
-        self._time, image = time, picture()
-        boxes, scores = self._model.search.find(image, *self._heights, mask, self._threads)
-        confidence = self._model.calibration.confidence(scores)
-        boxes, confidence = boxes[confidence >= _WEAKEST], confidence[confidence >= _WEAKEST]
-        return Sighted(boxes, confidence, looks_of(build_octaves(image), boxes))
+        self, time: float, pictures: Sequence[Callable[[], Searchable]]
+    ) -> tuple[Sighted, np.ndarray]:
+        """Takes the frames since the last call. Gives who is in the last, which is at `time`, and (n, 2): how
+        far the camera has moved the scene in each."""
+        image = pictures[-1]()
+        thumb, step = thumbnail(image), min(time - self._time, _SWEEP)
+        changed = self._changes(thumb)
+        shifts = self._shifts(pictures[:-1], thumb, changed, image.shape[:2])
+        is_sweep = time + step - self._swept > _SWEEP  # the next search would come too late
+        if self._whole or time - self._renewed >= _RENEWAL:
+            changed[:], is_sweep, self._renewed = True, True, time
+        if changed.any() or (is_sweep and self._is_behind):
+            octaves = build_octaves(well_exposed(image), self._threads)
+            boxes, scores = self._watch(Glance(image, octaves, changed, is_sweep, time, step), self._threads)
+            confidence = self._calibration.confidence(scores)
+            boxes, confidence = boxes[confidence >= _WEAKEST], confidence[confidence >= _WEAKEST]
+            self._sighted, self._is_behind = (
+                Sighted(boxes, confidence, looks_of(octaves, boxes)),
+                not is_sweep,
+            )
+        self._time, self._thumb, self._swept = time, thumb, time if is_sweep else self._swept
+        return self._sighted, shifts
+
+    def _shifts(
+        self,
+        between: Sequence[Callable[[], Searchable]],
+        last: np.ndarray,
+        changed: np.ndarray,
+        shape: tuple[int, ...],
+    ) -> np.ndarray:
+        if changed.mean() > _MOVING / 2:
+            people = mask_of(self._sighted.boxes[self._sighted.confidence > 0.5], *shape)
+            if np.count_nonzero(changed & ~people) > _MOVING * np.count_nonzero(~people):
+                thumbs, points = (
+                    [self._thumb, *(thumbnail(each()) for each in between), last],
+                    scenery(people),
+                )
+                return np.array([camera_shift(*pair, points) for pair in pairwise(thumbs)])
+        return np.zeros((len(between) + 1, 2))

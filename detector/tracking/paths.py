@@ -22,12 +22,12 @@ class Smoothing(NamedTuple):
     across: float
     down: float
     size: float
-    stiffness: float = 0.3  # sightings that span less than this share of a spread give little slope
-    cut_weight: float = 0.05  # of a size that had to be guessed
-    tallness: float = 2.4  # height over width of someone whose head or feet are out of view
-    narrowness: float = 0.33  # width over height of someone half out at the side
+    stiffness: float  # sightings that span less than this share of a spread give little slope
+    cut_weight: float = 0.06  # of a size that had to be guessed
+    tallness: float = 2.55  # height over width of someone whose head or feet are out of view
+    narrowness: float = 0.36  # width over height of someone half out at the side
     most_growth: float = 2.0
-    sink: float = 0.5  # a box that is too short lacks its feet (1) or both ends (0)
+    sink: float = 0.4  # a box that is too short lacks its feet (1) or both ends (0)
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 from detector.tracking.appearance import LOOK
 from detector.tracking.paths import CENTRE, CONFIDENCE, REACH, SIGHTING, TIME, VELOCITY, Smoothing, state_at
 
-PREDICTING, SMOOTHING = Smoothing(0.5, 0.75, 0.6), Smoothing(0.2, 0.3, 0.6)
+PREDICTING, SMOOTHING = Smoothing(0.5, 0.5, 0.65, 0.12), Smoothing(0.23, 0.3, 0.55, 0.2)
 _LOOK_MEMORY = 1.0  # seconds
 
 

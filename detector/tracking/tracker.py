@@ -14,16 +14,16 @@ from detector.tracking.track import PREDICTING, Track
 
 # Confidences, as shares of the threshold: of a box that may start a track; above which one counts in its
 # track's favour; and of one that may be the first or last that is shown.
-_START, _BAR, _ENDS = 0.5, 0.4, 0.5
-_EVIDENCE = 0.25  # seconds at full confidence, that confirm a track
-_PATIENCE, _PATIENCE_UNCONFIRMED = 1.5, 1.0  # seconds unseen; after that, only joining brings a track back
-_JOINING_AGE = 0.8  # seconds
+_START, _BAR, _ENDS = 0.35, 0.35, 0.5
+_WEAKEST = 0.12
+_EVIDENCE = 0.22  # seconds at full confidence, that confirm a track
+_PATIENCE, _PATIENCE_UNCONFIRMED = 2.0, 0.85  # seconds unseen; after that, only joining brings a track back
+_JOINING_AGE = 0.55  # seconds
 _LONGEST_GAP = 3.0  # seconds that are filled
 _LONGEST_STEP = 0.5  # seconds for which one sighting can stand
-_EDGE = 0.02  # a box this near the picture's edge, in its heights, is cut by it
-_PART = 0.7  # a doubtful box that lies this far within a better one is a part of that person
-_WIDTH = 1.0
-_EXIT = 1.0  # someone who is this many seconds' walk from the picture's edge is leaving, or has just come
+_EDGE = 0.013  # a box this near the picture's edge, in its heights, is cut by it
+_PART = 0.4  # a doubtful box that lies this far within a better one is a part of that person
+_EXIT = 1.15  # someone who is this many seconds' walk from the picture's edge is leaving, or has just come
 
 
 class Sighted(NamedTuple):
@@ -35,17 +35,18 @@ class Sighted(NamedTuple):
 
 
 class Tracker:
-    """`people` may be asked for `delay` seconds behind `update`. The longer that is, the better they are.
+    """`people` are asked for some time behind `update`. The longer that is, the better they are.
 
     A `shift` is how far the scene has moved in the picture since the first frame, as the camera turned.
     """
 
-    def __init__(self, threshold: float, delay: float) -> None:
-        self._threshold, self._delay = threshold, delay
+    def __init__(self, threshold: float) -> None:
+        self._threshold = threshold
         self._tracks: list[Track] = []
         self._time, self._asked, self._last_id = -math.inf, -math.inf, 0
 
     def update(self, time: float, sighted: Sighted, size: tuple[int, int], shift: np.ndarray) -> None:
+        sighted = Sighted(*(part[sighted.confidence >= _WEAKEST * self._threshold] for part in sighted))
         step = 0.1 if self._time == -math.inf else min(time - self._time, _LONGEST_STEP)
         self._time, (boxes, confidence, looks) = time, sighted
         self._tracks = [track for track in self._tracks if self._is_kept(track)]
@@ -72,7 +73,7 @@ class Tracker:
         self._join(size, shift)
 
     def people(self, time: float, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Whole people's boxes, their confidences and their ids. Times must not go back."""
+        """Whole people's boxes, their confidences and their ids, best first. Times must not go back."""
         self._asked, rows, ids = time, [], []
         for track in self._tracks:
             is_due = track.is_confirmed and track.shown_from <= time <= track.shown_until
@@ -82,9 +83,9 @@ class Tracker:
                 rows.append(row)
                 ids.append(track.id)
         states = np.reshape(rows, (-1, STATE + 1))
+        order = np.argsort(-states[:, STATE], kind="stable")
         states[:, CENTRE] += shift
-        states[:, 2] *= _WIDTH
-        return boxes_of(states), states[:, STATE], np.array(ids, int)
+        return boxes_of(states[order]), states[order, STATE], np.array(ids, int)[order]
 
     def _is_kept(self, track: Track) -> bool:
         if not track.is_confirmed:

@@ -1,6 +1,7 @@
 """From windows, several to a person, to candidates, and the bytes by which trees score each."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -66,8 +67,11 @@ class Candidates(NamedTuple):
         return np.concatenate([of_boxes, in_context(self.boxes, self.scores + 1)[1], self.evidence], axis=1)
 
 
-def candidates(windows: Windows) -> Candidates:
+def candidates(batches: Sequence[Windows]) -> Candidates:
     """One for each group of windows that agree on a box, best first."""
+    if not batches:
+        return Candidates(np.empty((0, 4)), np.empty(0), np.empty((0, 0), np.uint8))
+    windows = Windows(*map(np.concatenate, zip(*batches, strict=True)))
     order = np.argsort(-windows.log_odds, kind="stable")
     boxes, log_odds = windows.boxes[order], windows.log_odds[order]
     leaders = group(boxes, _SAME_PERSON, 1.0, True, False)

@@ -8,7 +8,7 @@ import numpy as np
 
 from detector.boxes import centres, heights
 from detector.features.exposure import well_exposed
-from detector.features.learned import CELL, Network
+from detector.features.learned import CELL, NO_FLAGS, Maps, Network, Views
 from detector.features.octaves import Octaves, build_octaves
 from detector.planes import Searchable
 from detector.search import masks
@@ -55,12 +55,9 @@ class DenseSearch:
     ) -> tuple[np.ndarray, np.ndarray]:
         check_searchable(image, min_height, self.shown_height)
         octaves = build_octaves(well_exposed(image), threads)
-        boxes, scores, _ = self.rescored(
-            octaves, self.propose(octaves, min_height, max_height, mask, threads), threads
-        )
-        wanted = heights(boxes) <= _HEIGHT_SLACK * max_height
-        if mask is not None:
-            wanted &= masks.near(mask, centres(boxes))
+        found = self.propose(octaves, min_height, max_height, mask, threads)
+        boxes, scores = self.decided(octaves, found, max_height, threads)
+        wanted = slice(None) if mask is None else masks.near(mask, centres(boxes))
         return boxes[wanted], scores[wanted]
 
     def propose(
@@ -72,17 +69,34 @@ class DenseSearch:
         threads: int = 1,
     ) -> Candidates:
         """The candidates in or near the mask, before any trees."""
-        whole = np.array([0, 0, *octaves.size])
+        batches = self.views(octaves.size, min_height, max_height, mask)
+        return candidates(
+            [self.windows(self.network(octaves, each, threads), each, octaves.size) for each in batches]
+        )
+
+    def views(
+        self, size: tuple[int, ...], min_height: float, max_height: float, mask: np.ndarray | None
+    ) -> list[Views]:
+        whole = np.array([0, 0, *size])
         wanted = whole if mask is None else masks.extent(mask, whole)
         if wanted is None:
-            return Candidates(np.empty((0, 4)), np.empty(0), np.empty((0, 0), np.uint8))
+            return []
         scale, reach = min_height / self.shown_height, CELL * self.network.reach
-        batches = octave_views(octaves.size, scale, max_height, tuple(wanted.tolist()), reach)
-        parts = [
-            slide(self.network, self.head, self.read, octaves, views, self.least_log_odds, threads)
-            for views in batches
-        ]
-        return candidates(Windows(*map(np.concatenate, zip(*parts, strict=True))))
+        return octave_views(size, scale, max_height, tuple(wanted.tolist()), reach)
+
+    def windows(
+        self, maps: list[Maps], views: Views, size: tuple[int, int], skipped: np.ndarray = NO_FLAGS
+    ) -> Windows:
+        return slide(
+            maps, self.network.halvings, self.head, self.read, views, self.least_log_odds, size, skipped
+        )
+
+    def decided(
+        self, octaves: Octaves, found: Candidates, max_height: float, threads: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        boxes, scores, _ = self.rescored(octaves, found, threads)
+        wanted = heights(boxes) <= _HEIGHT_SLACK * max_height
+        return boxes[wanted], scores[wanted]
 
     def rescored(self, octaves: Octaves, found: Candidates, threads: int = 1) -> Candidates:
         for rescorer in self.rescorers:

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detector.features.learned import CELL, Maps, Network, Views
-from detector.features.octaves import Octaves
+from detector.features.learned import CELL, NO_FLAGS, Maps, Views
 from detector.kernels.jit import index, inline, kernel
 
 OUTPUTS = 5  # log-odds; the centre's shift in SHIFT_UNITs; the logs of width and height over USUAL_SIZE
@@ -30,17 +29,20 @@ class Windows(NamedTuple):
 
 
 def slide(
-    network: Network,
+    maps: list[Maps],
+    halvings: list[int],
     head: Head,
     read: Sequence[int],
-    octaves: Octaves,
     views: Views,
     least: float,
-    threads: int,
+    size: tuple[int, int],
+    skipped: np.ndarray = NO_FLAGS,
 ) -> Windows:
-    """The windows whose log-odds are at least `least`. Their features are from the maps numbered `read`."""
-    maps, halvings = network(octaves, views, threads), network.halvings
-    places, boxes, log_odds = _propose(head, maps[-1], views, CELL << halvings[-1], least, octaves.size)
+    """The windows whose log-odds are at least `least`. Their features are from the maps numbered `read`.
+
+    `size` is the image's. `skipped` may flag cells of the last maps that have no window.
+    """
+    places, boxes, log_odds = _propose(head, maps[-1], views, CELL << halvings[-1], least, size, skipped)
     features = [_cells_at(maps[number], places, halvings[number] - halvings[-1]) for number in read]
     return Windows(boxes, log_odds, views.corners[places[:, 0], 2], np.hstack(features))
 
@@ -55,7 +57,13 @@ def _output(head: Head, number: int, values: np.ndarray, cell: int) -> float:
 
 @kernel
 def _propose(
-    head: Head, maps: Maps, views: Views, stride: int, least: float, size: tuple[int, int]
+    head: Head,
+    maps: Maps,
+    views: Views,
+    stride: int,
+    least: float,
+    size: tuple[int, int],
+    skipped: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each passing window's view, row and column; its box, within the image; and its log-odds."""
     (values, grids), passed = maps, [(0, 0, 0, 0)]
@@ -66,6 +74,8 @@ def _propose(
                 x, y = (column + 0.5) * stride, (row + 0.5) * stride
                 cell = first + (row + 1) * (columns + 2) + column + 1
                 is_inner = inner[0] <= x < inner[2] and inner[1] <= y < inner[3]
+                if len(skipped) and skipped[cell]:
+                    continue
                 if is_inner and _output(head, 0, values, cell) >= least:
                     passed.append((view, row, column, cell))
     count = len(passed) - 1

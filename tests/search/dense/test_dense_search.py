@@ -13,7 +13,7 @@ from detector.features.octaves import build_octaves
 from detector.search.dense import views
 from detector.search.dense.candidates import Candidates, candidates
 from detector.search.dense.rescorer import LEAST_SCORE, Rescorer, shifted, shifts_between
-from detector.search.dense.windows import Windows, slide
+from detector.search.dense.windows import Windows
 from detector.training import load_model
 from detector.trees import flat
 
@@ -30,7 +30,9 @@ def constant(*values):
 def test_a_window_is_the_heads_formula_on_its_cell(search, clip_frames):
     octaves = build_octaves(clip_frames[0])
     (shown,) = views.octave_views(octaves.size, 1.5, 60, (0, 0, *octaves.size), 0)
-    windows = slide(search.network, search.head, [len(search.network.layers)], octaves, shown, -1, 1)
+    windows = replace(search, read=[len(search.network.layers)], least_log_odds=-1).windows(
+        search.network(octaves, shown), shown, octaves.size
+    )
     values, ((_, rows, columns),) = search.network(octaves, shown)[-1]
     cells = values.reshape(rows + 2, columns + 2, -1)[1:-1, 1:-1]
     outputs = cells @ search.head.weights.T.astype(int) * search.head.factors[0] + search.head.factors[1]
