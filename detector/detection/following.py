@@ -31,7 +31,7 @@ def followed(
     if footage.rate is None:
         raise InputError("a still image has nobody to follow; give a video, or use `detector detect`")
     delay = _LIVE_DELAY if footage.is_live else _DELAY
-    tracker, lookout, size, shift = Tracker(detect.threshold), None, None, np.zeros(2)
+    tracker, lookout, size, shift = Tracker(detect.threshold, detect.min_height), None, None, np.zeros(2)
     waiting: deque[tuple[Frame, np.ndarray, Detections | None]] = deque()
 
     @interruptible()

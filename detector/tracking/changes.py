@@ -4,19 +4,17 @@ import cv2
 import numpy as np
 
 from detector.kernels.jit import index, kernel
+from detector.kernels.lanes import add, subtract
 from detector.planes import Planes, Searchable
 from detector.search.masks import CELL
 
 # A cell has changed if its mean differs by this share of the picture's tonal range, or by this many levels.
 _CHANGE, _LEAST_CHANGE = 0.025, 1.5
-_POINTS = 7  # along each side of the grid of points that show the camera's motion
-_LEAST_POINTS = 5
-_FLOW = frozendict(
-    winSize=(9, 9),
-    maxLevel=2,
-    criteria=(cv2.TERM_CRITERIA_MAX_ITER | cv2.TERM_CRITERIA_EPS, 8, 0.03),
-    minEigThreshold=0.002,
-)
+_ACROSS, _DOWN = 9, 4  # cells by which the scene may move between two frames
+_INERTIA = 0.9  # any shift must lower the mismatch to this share of what none leaves
+_NOISE, _JITTER = 1.5, 0.25  # usual differences once it has been found: in levels, and in cells
+_MOST_COVERED = 0.7
+_MISMATCH = 24  # levels; a larger difference counts no more, so that people and near things are outvoted
 
 
 def thumbnail(image: Searchable) -> np.ndarray:
@@ -62,19 +60,51 @@ class Changes:
         return changed
 
 
-def scenery(covered: np.ndarray) -> np.ndarray:
-    """(n, 2) points of a grid over a thumbnail, bar those on the `covered` cells."""
-    ys, xs = (((np.arange(_POINTS) + 1) * side) // (_POINTS + 1) for side in covered.shape)
-    rows, columns = np.nonzero(~covered[np.ix_(ys, xs)])
-    return np.column_stack([xs[columns], ys[rows]]).astype(np.float32)
-
-
-def camera_shift(before: np.ndarray, after: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """How far most points have moved between two thumbnails, in pixels; 0 if too few can be followed."""
-    if len(points) < _LEAST_POINTS:
+def camera_shift(before: np.ndarray, after: np.ndarray, covered: np.ndarray) -> np.ndarray:
+    """How far the scene has moved between two thumbnails, in pixels. The `covered` cells have no say."""
+    if covered.mean() > _MOST_COVERED:
         return np.zeros(2)
-    moved, is_found, _ = cv2.calcOpticalFlowPyrLK(
-        before.astype(np.uint8), after.astype(np.uint8), points, None, **_FLOW
-    )  # type: ignore[call-overload]
-    steps = np.sort((moved - points)[is_found[:, 0] > 0], axis=0)
-    return CELL * steps[len(steps) // 2] if len(steps) >= _LEAST_POINTS else np.zeros(2)
+    limits = np.where(covered, np.uint8(0), np.uint8(_MISMATCH))
+    shift = _best_shift(before.astype(np.uint8), after.astype(np.uint8), limits)
+    return CELL * _refined(before, after, limits, shift)
+
+
+@kernel
+def _best_shift(before: np.ndarray, after: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    (rows, columns), costs = before.shape, np.zeros((2 * _DOWN + 1, 2 * _ACROSS + 1))
+    if rows <= 2 * _DOWN or columns <= 2 * _ACROSS:
+        return np.zeros(2)
+    limits[:, :_ACROSS] = limits[:, -_ACROSS:] = 0  # so that the rows can be taken end to end
+    first, stop = _DOWN * columns + _ACROSS, (rows - _DOWN) * columns - _ACROSS
+    old, most = before.reshape(-1)[first:stop], limits.reshape(-1)[first:stop]
+    for y in range(len(costs)):
+        for x in range(costs.shape[1]):
+            new, total = after.reshape(-1)[y * columns + x :], np.int32(0)
+            for i in range(index(len(old))):
+                total = add(total, min(subtract(max(old[i], new[i]), min(old[i], new[i])), most[i]))
+            costs[y, x] = total
+    costs[_DOWN, _ACROSS] = _INERTIA * costs[_DOWN, _ACROSS] - 1
+    best = costs.argmin()
+    return np.array([best % costs.shape[1] - _ACROSS, best // costs.shape[1] - _DOWN], np.float64)
+
+
+@kernel
+def _refined(before: np.ndarray, after: np.ndarray, limits: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """To a fraction of a cell, by Lucas and Kanade's method, with less weight for cells that disagree."""
+    across, down, (rows, columns) = int(shift[0]), int(shift[1]), before.shape
+    u = v = 0.0
+    for _ in range(3):
+        xx = yy = 1.0
+        xy = xt = yt = 0.0
+        for y in range(_DOWN + 1, rows - _DOWN - 1, rows // 30 + 1):
+            for x in range(_ACROSS + 1, columns - _ACROSS - 1):
+                if limits[y, x] > 0:
+                    i, j = y + down, x + across
+                    dx = (before[y, x + 1] - before[y, x - 1] + after[i, j + 1] - after[i, j - 1]) / 4
+                    dy = (before[y + 1, x] - before[y - 1, x] + after[i + 1, j] - after[i - 1, j]) / 4
+                    dt = before[y, x] - after[i, j]
+                    weight = 1 / (_NOISE**2 + (dt - u * dx - v * dy) ** 2 + (dx * dx + dy * dy) * _JITTER**2)
+                    xx, xy, yy = xx + weight * dx * dx, xy + weight * dx * dy, yy + weight * dy * dy
+                    xt, yt = xt + weight * dx * dt, yt + weight * dy * dt
+        u, v = (yy * xt - xy * yt) / (xx * yy - xy**2), (xx * yt - xy * xt) / (xx * yy - xy**2)
+    return shift + np.array([u, v])

@@ -13,7 +13,7 @@ from detector.search.masks import mask_of
 from detector.search.model import Glance, Model
 from detector.search.watching import watch
 from detector.tracking.appearance import LOOK, looks_of
-from detector.tracking.changes import Changes, camera_shift, scenery, thumbnail
+from detector.tracking.changes import Changes, camera_shift, thumbnail
 from detector.tracking.tracker import Sighted
 
 # In seconds: between searches; at most between those of all that has changed; between those of everything.
@@ -76,9 +76,6 @@ class Lookout:
         if changed.mean() > _MOVING / 2:
             people = mask_of(self._sighted.boxes[self._sighted.confidence > 0.5], *shape)
             if np.count_nonzero(changed & ~people) > _MOVING * np.count_nonzero(~people):
-                thumbs, points = (
-                    [self._thumb, *(thumbnail(each()) for each in between), last],
-                    scenery(people),
-                )
-                return np.array([camera_shift(*pair, points) for pair in pairwise(thumbs)])
+                thumbs = [self._thumb, *(thumbnail(each()) for each in between), last]
+                return np.array([camera_shift(*pair, people) for pair in pairwise(thumbs)])
         return np.zeros((len(between) + 1, 2))

@@ -9,13 +9,14 @@ from detector.boxes import areas, clipped, heights, intersections
 from detector.tracking import LONGEST_ABSENCE
 from detector.tracking.appearance import unlikeness
 from detector.tracking.costs import joining_costs, matches, sighting_costs
-from detector.tracking.paths import CENTRE, STATE, VELOCITY, boxes_of, state_at
+from detector.tracking.paths import CENTRE, SIZE, STATE, VELOCITY, boxes_of, state_at
 from detector.tracking.track import PREDICTING, Track
 
 # Confidences, as shares of the threshold: of a box that may start a track; above which one counts in its
 # track's favour; and of one that may be the first or last that is shown.
 _START, _BAR, _ENDS = 0.35, 0.35, 0.5
 _WEAKEST = 0.12
+_SMALLEST = 0.92  # of `min_height`; someone who never comes nearer than this is left out
 _EVIDENCE = 0.22  # seconds at full confidence, that confirm a track
 _PATIENCE, _PATIENCE_UNCONFIRMED = 2.0, 0.85  # seconds unseen; after that, only joining brings a track back
 _JOINING_AGE = 0.55  # seconds
@@ -40,8 +41,8 @@ class Tracker:
     A `shift` is how far the scene has moved in the picture since the first frame, as the camera turned.
     """
 
-    def __init__(self, threshold: float) -> None:
-        self._threshold = threshold
+    def __init__(self, threshold: float, min_height: float) -> None:
+        self._threshold, self._least_size = threshold, _SMALLEST * min_height
         self._tracks: list[Track] = []
         self._time, self._asked, self._last_id = -math.inf, -math.inf, 0
 
@@ -52,6 +53,8 @@ class Tracker:
         self._tracks = [track for track in self._tracks if self._is_kept(track)]
         if not len(boxes):
             return
+        near, steady = _EDGE * heights(boxes)[:, None] + 1, boxes - np.tile(shift, 2)
+        is_cut = np.hstack([boxes[:, :2] <= near, boxes[:, 2:] >= size - near])
         pairs = self._matched(sighted, size, shift)
         inside = intersections(boxes, boxes) / areas(boxes)[:, None]
         np.fill_diagonal(inside, 0)
@@ -61,11 +64,7 @@ class Tracker:
         new = [(Track(time), number) for number in np.flatnonzero(may_start).tolist()]
         self._tracks += [track for track, _ in new]
 
-        near = _EDGE * heights(boxes)[:, None] + 1
-        is_cut = np.hstack([boxes[:, :2] <= near, boxes[:, 2:] >= size - near])
-        sightings = np.column_stack(
-            [np.full(len(boxes), time), boxes - np.tile(shift, 2), confidence, is_cut]
-        )
+        sightings = np.column_stack([np.full(len(boxes), time), steady, confidence, is_cut])
         clearness = confidence * (1.02 - (inside * (confidence > 0.5)).max(axis=1)) ** 2
         for track, number in pairs + new:
             track.add(sightings[number], clearness[number] * looks[number], step, self._asked)
@@ -113,7 +112,8 @@ class Tracker:
     def _weigh(self, track: Track, confidence: float, step: float) -> None:
         track.evidence = max(track.evidence + (confidence - _BAR * self._threshold) * step, 0)
         track.peak = max(track.peak, confidence)
-        track.is_confirmed |= track.evidence >= _EVIDENCE * self._threshold and track.peak >= self._threshold
+        is_sure = track.evidence >= _EVIDENCE * self._threshold and track.peak >= self._threshold
+        track.is_confirmed |= is_sure and track.state[SIZE].max() >= self._least_size
         if confidence >= _ENDS * self._threshold:
             track.shown_from = min(track.shown_from, self._time - step / 2)
             track.shown_until = self._time + step / 2

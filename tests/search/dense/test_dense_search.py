@@ -80,7 +80,7 @@ def test_tiles_and_threads_change_nothing(search, clip_frames, monkeypatch):
 def test_windows_that_agree_vote_by_their_odds():
     boxes = np.array([[0, 0, 40, 100], [4, 0, 44, 100], [0, 0, 100, 100.0]])
     log_odds, features = np.log([1, 3, 0.5]), np.array([[1], [2], [3]], np.uint8)
-    found = candidates(Windows(boxes, log_odds, np.array([2.0, 1, 1]), features))
+    found = candidates([Windows(boxes, log_odds, np.array([2.0, 1, 1]), features)])
     assert np.allclose(found.boxes, [[3, 0, 43, 100], boxes[2]]) and np.allclose(found.scores, log_odds[1:])
     best, other_octave, chances, voters, _, _, feature = found.evidence.T
     assert best.tolist() == ((log_odds[1:] + 6) * 25.5).astype(int).tolist()
