@@ -32,6 +32,10 @@ from detector.io.images import encode_jpeg, read_still
 from detector.server.deepstack import MIN_CONFIDENCE, PATH
 
 CLIP = Path(__file__).parents[1] / "data" / "sample" / "walkers.mp4"
+DECODERS = {
+    "the package's reader": lambda data: read_still(io.BytesIO(data))[0],
+    "cv2.imdecode": lambda data: cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR),
+}
 OVERHEAD_TURNS = 25  # each of 20 frames
 CORE_TURNS, CORE_REQUESTS, CORE_CLIENTS = 5, 400, 8
 MEMORY_REQUESTS, MEMORY_CLIENTS, MEMORY_READINGS = 100_000, 32, 10
@@ -121,29 +125,33 @@ def jpegs() -> list[bytes]:
 
 
 def overhead(model: str | None) -> None:
-    """Python and the server take turns, so that a change in the machine's load hits both alike."""
     images = jpegs()
-    requests = [post(form(api_key=b"", image=image)) for image in images]
-    print_row("ms for a 640 × 480 JPEG", "in Python", "as a request", "difference")
+    print_row("ms for a 640 × 480 JPEG", "a request", *(f"over Python with {name}" for name in DECODERS))
     for cores in (1, 2):
         detect = Detector.load(model, threshold=MIN_CONFIDENCE, threads=cores)
-        turns = []
         with serving(model, cores) as server, server.connect() as connection:
-            for _ in range(OVERHEAD_TURNS + 1):
-                start = time.perf_counter(), time.process_time()
-                for image in images:
-                    detect(read_still(io.BytesIO(image))[0])
-                own = np.subtract((time.perf_counter(), time.process_time()), start)
-                start = time.perf_counter(), server.cpu_seconds()
-                for request in requests:
-                    connection.sendall(request)
-                    assert read_status(connection) == 200
-                turns.append([own, np.subtract((time.perf_counter(), server.cpu_seconds()), start)])
-        elapsed, cpu = 1000 * np.array(turns[1:]).transpose(2, 0, 1) / len(images)
+            turns = [one_turn(images, detect, server, connection) for _ in range(OVERHEAD_TURNS + 1)]
+        times = 1000 * np.array(turns[1:]) / len(images)
+        times[:, 1:] = times[:, :1] - times[:, 1:]
         # Another process's CPU time comes in coarse ticks, which a mean evens out.
-        for name, (own, served) in (("elapsed", np.median(elapsed, axis=0)), ("CPU", cpu.mean(axis=0))):
-            row = f"{name}, {cores} core{'s' * (cores > 1)}"
-            print_row(row, f"{own:.2f}", f"{served:.2f}", f"{served - own:.2f}")
+        for name, row in (("elapsed", np.median(times[..., 0], axis=0)), ("CPU", times[..., 1].mean(axis=0))):
+            print_row(f"{name}, {cores} core{'s' * (cores > 1)}", *(f"{cell:.2f}" for cell in row))
+
+
+def one_turn(images: list[bytes], detect: Detector, server: Server, connection: socket.socket) -> list:
+    """Elapsed and CPU seconds of the server, then of each decoder. Turns even out the machine's load."""
+    requests = [post(form(api_key=b"", image=image)) for image in images]
+    start = time.perf_counter(), server.cpu_seconds()
+    for request in requests:
+        connection.sendall(request)
+        assert read_status(connection) == 200
+    times = [np.subtract((time.perf_counter(), server.cpu_seconds()), start)]
+    for decode in DECODERS.values():
+        start = time.perf_counter(), time.process_time()
+        for image in images:
+            detect(decode(image))
+        times.append(np.subtract((time.perf_counter(), time.process_time()), start))
+    return times
 
 
 def cores(model: str | None) -> None:

@@ -261,9 +261,10 @@ def test_benchmark_wide_gives_commands_that_work(wide, commands):
 def test_benchmark_server_times_requests_and_has_a_tenth_refused(run):
     small = {"OVERHEAD_TURNS": 1, "CORE_TURNS": 1, "CORE_REQUESTS": 10, "MEMORY_REQUESTS": 200}
     cells = table(run("benchmark_server", **small))
-    own, served, difference = map(number, cells["elapsed, 1 core"])
+    served, *differences = map(number, cells["elapsed, 1 core"])
     one, two, ratio, _ = map(number, cells["requests a second"])
-    assert (difference, ratio) == pytest.approx((served - own, two / one), abs=0.05)
+    assert len(differences) == 2 and max(differences) < served
+    assert ratio == pytest.approx(two / one, abs=0.05)
     assert cells["200"][:2] == ["180", "20"]
 
 

@@ -17,7 +17,7 @@ lazy from detector.server.app import create_app
 lazy from detector.server.listening import bound_socket, http_server, url_of
 lazy from detector.server.warm_up import warm_up
 
-_EXTRA = "httptools", "starlette", "uvicorn"
+_EXTRA = "httptools", "simplejpeg", "starlette", "uvicorn"
 
 
 def serve(

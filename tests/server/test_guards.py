@@ -163,7 +163,7 @@ def test_refused_uploads_are_freed_without_the_collector(server, street):
 
 def test_a_failure_is_answered_in_json_and_spares_the_worker(server, street, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(pictures, "decoded", lambda *_: 1 / 0)
+        patch.setattr(pictures, "upright", lambda *_: 1 / 0)
         assert refusal(requests.post(server.plain, street)) == (500, "The server failed")
     assert requests.post(server.plain, street).ok
 
