@@ -2,7 +2,7 @@
 
 python scripts/benchmark_cameras.py VIDEO [--server PATH]
 
-The server is MediaMTX (conda-forge has it). The busy stream is the start of VIDEO at 15 frames a second, played
+The server is MediaMTX (conda-forge has it). The busy stream is the start of VIDEO at 15 frames a second,
 in a loop; the empty one is its background with sensor noise. Both are H.264 at about 2 bits a pixel a second,
 which is 4 Mbit/s at 1080p. Nothing is drawn. A run keeps up if every camera has 95 % of its frames searched.
 The delay is from a frame's sending to its results. The server shares the machine's cores.
@@ -47,7 +47,7 @@ COLUMNS += "cores", "memory", "each further camera"
 
 
 class Stream(NamedTuple):
-    """Frame n of the loop is sent at `start` + n / RATE, and each loop after. `places` has n by fingerprint."""
+    """Frame n is sent at `start` + n / RATE, and in each later loop. `places` has n by fingerprint."""
 
     url: str
     start: float
@@ -71,7 +71,9 @@ def fingerprint(frame: Frame) -> int:
 def busy_images(video: Path) -> Iterator[np.ndarray]:
     with Video(video) as source:
         step = max(round(source.rate / RATE), 1)
-        yield from (frame.image for frame in itertools.islice(source.frames(lambda n: n % step == 0), LOOP_FRAMES))
+        yield from (
+            frame.image for frame in itertools.islice(source.frames(lambda n: n % step == 0), LOOP_FRAMES)
+        )
 
 
 def empty_images(video: Path) -> Iterator[np.ndarray]:
@@ -83,7 +85,9 @@ def empty_images(video: Path) -> Iterator[np.ndarray]:
         background[y1:y2, x1:x2] = background[y1:y2, x1:x2].mean(axis=(0, 1))
     height = len(background)
     rng = np.random.default_rng(0)
-    noise = rng.normal(0, NOISE, (2 * height, background.shape[1], 1)).round().astype(np.int8).repeat(3, axis=2)
+    noise = (
+        rng.normal(0, NOISE, (2 * height, background.shape[1], 1)).round().astype(np.int8).repeat(3, axis=2)
+    )
     for top in rng.permutation(height)[:LOOP_FRAMES]:
         yield cv2.add(background, noise[top : top + height], dtype=cv2.CV_8U)
 
@@ -220,9 +224,22 @@ def main() -> None:
                     for trial in trials(command, stream, args.trials, args.seconds):
                         alone = alone or trial
                         each = (trial.megabytes - alone.megabytes) / max(trial.cameras - 1, 1)
-                        cells = command, scene, trial.cameras, "yes" if trial.least_share >= KEEPS_UP else "no"
-                        cells += f"{100 * min(trial.least_share, 1):.0f} %", f"{trial.delay:.2f} s", f"{trial.late_delay:.2f} s"
-                        cells += f"{trial.cores:.2f}", f"{trial.megabytes:.0f} MB", f"{each:.0f} MB" * (trial is not alone)
+                        cells = (
+                            command,
+                            scene,
+                            trial.cameras,
+                            "yes" if trial.least_share >= KEEPS_UP else "no",
+                        )
+                        cells += (
+                            f"{100 * min(trial.least_share, 1):.0f} %",
+                            f"{trial.delay:.2f} s",
+                            f"{trial.late_delay:.2f} s",
+                        )
+                        cells += (
+                            f"{trial.cores:.2f}",
+                            f"{trial.megabytes:.0f} MB",
+                            f"{each:.0f} MB" * (trial is not alone),
+                        )
                         print_row(*cells)
 
 

@@ -2,9 +2,9 @@
 
 python scripts/measure_counting.py VIDEO LABELS [VIDEO LABELS ...]
 
-LABELS are MOTChallenge text. Every video gets the same five lines from edge to edge: upright at a quarter, half
-and three quarters of its width, and flat at half and three quarters of its height. Its zones are its left,
-middle and right thirds. As in MOTChallenge, a box on a label that is marked 0 is dropped.
+LABELS are MOTChallenge text. Every video gets the same five lines from edge to edge: upright at a quarter,
+half and three quarters of its width, and flat at half and three quarters of its height. Its zones are its
+left, middle and right thirds. As in MOTChallenge, a box on a label that is marked 0 is dropped.
 """
 
 import argparse
@@ -37,7 +37,9 @@ def counted(detect: Detector, video: Path, label_file: Path) -> list[dict]:
     labels = np.loadtxt(label_file, delimiter=",", ndmin=2, usecols=range(7))
     tallies: list[Tally] = []
     for frame, people in detect.track(video):
-        tallies = tallies or [Tally(Scene(video.name, video.stem, frame.size), shapes(*frame.size)) for _ in range(2)]
+        tallies = tallies or [
+            Tally(Scene(video.name, video.stem, frame.size), shapes(*frame.size)) for _ in range(2)
+        ]
         rows = labels[labels[:, 0] == frame.number + 1]
         boxes, counts = np.c_[rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6]] - 1, rows[:, 6] != 0
         overlaps = iou(people.xyxy, boxes)
@@ -52,7 +54,16 @@ def counted(detect: Detector, video: Path, label_file: Path) -> list[dict]:
 def row(name: str, pairs: list[list[dict]]) -> list[str]:
     crossings, means = [], []
     for sources in zip(*pairs, strict=True):
-        crossings.append(np.array([n for each in sources for line in each["lines"].values() for n in line["directions"].values()]))
+        crossings.append(
+            np.array(
+                [
+                    n
+                    for each in sources
+                    for line in each["lines"].values()
+                    for n in line["directions"].values()
+                ]
+            )
+        )
         zones = combined(list(sources))["zones"].values()
         seconds = sum(zone["visits"] * (zone["mean_seconds"] or 0) for zone in zones)
         means.append(seconds / max(sum(zone["visits"] for zone in zones), 1))

@@ -4,9 +4,11 @@ import importlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -27,6 +29,7 @@ from detector.evaluation.judging import Contender, evaluate
 from detector.features.patches import View
 from detector.io.images import find_images
 from detector.io.labels import read_labels
+from detector.io.movie import MovieWriter
 from detector.training import Recipe, gather, load_model, save_model, train, trainer
 from detector.training.recipe import PRUNE, RescorerRecipe, ScanRecipe
 
@@ -180,6 +183,42 @@ def test_every_script_has_a_test():
     shared = {"measured_sets", "peer_process"}  # have no work of their own
     tests = " ".join(globals())
     assert {path.stem for path in SCRIPTS.glob("*.py") if f"test_{path.stem}_" not in tests} == shared
+
+
+def test_measure_counting_finds_no_error_in_our_own_tracks_and_a_known_one_in_doubled_labels(
+    run, sample_clip
+):
+    tracked = Detector.load().track(sample_clip)
+    own = np.array(
+        [
+            [frame.number + 1, number, *box[:2] + 1, *box[2:] - box[:2], 1]
+            for frame, people in tracked
+            for number, box in zip(people.id, people.xyxy, strict=True)
+        ]
+    )
+    np.savetxt("own.txt", own, delimiter=",")
+    np.savetxt("doubled.txt", np.r_[own, own + np.eye(7)[1] * 1000], delimiter=",")
+    _, same, doubled, _ = rows(run("measure_counting", sample_clip, "own.txt", sample_clip, "doubled.txt"))
+    assert int(same[1]) > 3 and [number(same[column]) for column in (3, 4, 7)] == [0, 0, 0]
+    assert [number(doubled[column]) for column in (3, 4, 7)] == [-50, 50, 0]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_benchmark_counting_draws_recounts_and_repeats_the_clip(run, sample_clip):
+    printed = table(run("benchmark_counting", sample_clip, "--hours", 0.05, ROWS=(2000,)))
+    assert number(printed["walkers"][-1]) > 0 and number(printed["2,000"][1]) > 20
+    short, long = printed["0.00208 h"], printed["0.05 h"]
+    assert (short[0], long[0]) == ("80", "160") and int(long[1]) > int(short[1]) > 0
+
+
+@pytest.mark.skipif(not shutil.which("mediamtx"), reason="it needs MediaMTX")
+def test_benchmark_cameras_matches_results_to_the_frames_that_it_sent(run, frames):
+    with MovieWriter(Path("small.mp4"), Fraction(15)) as movie:
+        for place, frame in enumerate(frames * 3):
+            movie.write(np.roll(frame, place, axis=1), place / 15)
+    _, *trials = rows(run("benchmark_cameras", "small.mp4", "--trials=1", "--seconds=1", "--commands=track"))
+    assert [trial[:3] for trial in trials] == [["track", "empty", "1"], ["track", "busy", "1"]]
+    assert all(number(trial[4]) > 0 and number(trial[5]) > 0 for trial in trials)
 
 
 def test_opencv_peer_gives_windows_in_the_images_own_pixels(peer, data):

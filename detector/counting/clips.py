@@ -12,7 +12,6 @@ import numpy as np
 
 from detector.boxes import areas, clipped, heights, intersections
 from detector.counting.marking import Tracked
-from detector.detection.drawing import Canvas
 from detector.detection.pipeline import Observation
 from detector.detection.sinks.drawings import pixels
 from detector.errors import InputError
@@ -42,7 +41,7 @@ class Clips:
 
     def __init__(self, folder: Path, footage: Footage, by_zone: bool, threads: int) -> None:
         self._folder, self._footage, self._by_zone, self._threads = folder, footage, by_zone, threads
-        self._lead_in: deque[tuple[Canvas, float]] = deque()
+        self._lead_in: deque[Frame] = deque()
         self._visits: dict[tuple[int, str], _Visit] = {}
         self._excerpts: Excerpts | None = None
 
@@ -61,10 +60,10 @@ class Clips:
         frame = observation.frame
         self._note_visitors(observation)
         self._end_visits(frame.time - _TAIL_SECONDS)
-        self._lead_in.append((pixels(frame), frame.time))
+        self._lead_in.append(frame)
         if self._excerpts:
-            self._excerpts.write(*self._lead_in[-1])
-        while self._lead_in[0][1] < frame.time - _LEAD_SECONDS:
+            self._excerpts.write(pixels(frame), frame.time)
+        while self._lead_in[0].time < frame.time - _LEAD_SECONDS:
             self._lead_in.popleft()
 
     def _note_visitors(self, observation: Tracked) -> None:
@@ -90,9 +89,9 @@ class Clips:
         if self._excerpts is None:
             assert self._footage.rate
             self._excerpts = Excerpts(self._footage.rate, frame.pixel_aspect, self._threads, _LEAD_SECONDS)
-            for image, time in self._lead_in:
-                if time >= frame.time - _LEAD_SECONDS:  # or else the source has stalled since
-                    self._excerpts.write(image, time)
+            for earlier in self._lead_in:
+                if earlier.time >= frame.time - _LEAD_SECONDS:  # or else the source has stalled since
+                    self._excerpts.write(pixels(earlier), earlier.time)
         return self._excerpts
 
     def _end_visits(self, unseen_since: float) -> None:

@@ -1,5 +1,6 @@
 """Turning one source's tracks into events, frame by frame. People go by their feet."""
 
+import itertools
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -153,7 +154,7 @@ class Counter:
         self._shapes, self._patience = shapes, patience
         self._people: dict[int, _Person] = {}
         self._next_check = math.inf
-        self._exits: deque[Event] = deque(maxlen=_VISITS_KEPT)
+        self._exits: deque[tuple[float, Event]] = deque(maxlen=_VISITS_KEPT)  # newest first, and when
         self.crossings: dict[tuple[str | None, str], int] = {}
 
     def update(self, frame: int, time: float, seen: Sequence[Sighting]) -> list[Event]:
@@ -173,13 +174,13 @@ class Counter:
                 reaches = [state.move(before, now, _MARGIN * height, events) for state in person.states]
                 person.anchor, person.reach = feet, min(reaches, default=math.inf) - 1e-6
             person.last = frame, time, feet
-        return events and self._added_up(events)
+        return events and self._added_up(events, time)
 
     def finish(self) -> list[Event]:
         """The ends of all tracks and visits."""
         events: list[Event] = []
         self._forget(math.inf, events)
-        return self._added_up(events)
+        return self._added_up(events, math.inf)
 
     def zones_of(self, number: int) -> Iterator[str]:
         """Those that this person is visiting."""
@@ -198,8 +199,8 @@ class Counter:
                 state.end(last, events)
             events.append(_ending(last.event(number, "disappeared"), person.first))
 
-    def _added_up(self, events: list[Event]) -> list[Event]:
-        self._exits.extend(event for event in events if event.event == "left")
+    def _added_up(self, events: list[Event], now: float) -> list[Event]:
+        self._exits.extendleft((now, event) for event in events if event.event == "left")
         for place, event in enumerate(events):
             if event.direction is not None:
                 key = event.name, event.direction
@@ -215,5 +216,6 @@ class Counter:
             for person in self._people.values()
             for state in person.states
         )
-        later = (each for each in self._exits if each.time > time and each.name == zone)
+        recent = itertools.takewhile(lambda item: item[0] >= time, self._exits)
+        later = (each for _, each in recent if each.time > time and each.name == zone)
         return still_there + sum(round(each.time - (each.seconds or 0), 3) <= time for each in later)

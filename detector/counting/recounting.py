@@ -91,14 +91,9 @@ def _recorded(path: Path) -> tuple[list[Scene], list[Shape]]:
 
 
 def _count(results: Results, chunks: Iterator[np.ndarray], scenes: Sequence[Scene]) -> None:
-    # A file's rows stay together, so its last events can follow them, as they do in the run itself.
-    latest: Scene | None = None
     for rows in chunks:
         for part in np.split(rows, np.flatnonzero(np.diff(rows[:, 0])) + 1):
             scene = scenes[int(part[0, 0])]
-            if latest is not None and latest is not scene and all(each.started is None for each in scenes):
-                results.finish(latest.name)
-            latest = scene
             seen = sightings(part[:, 3].astype(int), part[:, 4:], scene.size)
             starts = np.flatnonzero(np.diff(part[:, 1], prepend=-1))
             spans = itertools.pairwise([*starts.tolist(), len(part)])

@@ -59,9 +59,10 @@ class Results:
         return self._written(tally.scene, tally.update(frame, time, seen))
 
     def finish(self, name: str) -> list[Record]:
-        tally = self.open.pop(name)
+        tally = self.open[name]
         events = tally.finish()
         self._summaries[name] = tally.summary()
+        del self.open[name]
         return self._written(tally.scene, events)
 
     def publish(self) -> dict[str, Any]:

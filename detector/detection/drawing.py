@@ -1,6 +1,6 @@
 """Boxes on pictures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import product
 
@@ -34,27 +34,26 @@ def draw_boxes(
     A caption takes the first free corner of its box, and is left out if earlier ones have taken them all.
     """
     scale, layers, matrix = _scale(image), _layers(image), _matrix(image)
-    half = round(2 * scale) // 2 + round(2 * scale) % 2
+    line, step = round(2 * scale), max(int(scale), 1)
     corners = boxes.round().astype(int).tolist()
     colours = colour if isinstance(colour, list) else [colour] * len(corners)
     for (x1, y1, x2, y2), each in zip(corners, colours, strict=True):
-        # Four filled strips take a fraction of the time of OpenCV's thick outline.
-        sides = (x1, y1, x2, y1), (x1, y2, x2, y2), (x1, y1, x1, y2), (x2, y1, x2, y2)
         for (layer, shift), ink in zip(layers, _inks(each, matrix), strict=True):
-            for left, top, right, bottom in sides:
-                start = left - half >> shift, top - half >> shift
-                cv2.rectangle(
-                    layer, start, (right + half - shift >> shift, bottom + half - shift >> shift), ink, -1
-                )
-    is_taken = np.zeros(image.shape[:2] if captions else (0, 0), bool)
+            cv2.rectangle(
+                layer, (x1 >> shift, y1 >> shift), (x2 >> shift, y2 >> shift), ink, max(line >> shift, 2)
+            )
+    is_taken = np.zeros([side // step + 1 if captions else 0 for side in image.shape[:2]], bool)
     for (x1, y1, x2, y2), each, caption in zip(corners, colours, captions, strict=False):
         inks = _inks(each, matrix)
         label = _label(caption, scale, inks[0], _inks((0, 0, 0), matrix)[0])
-        if place := _free_place(is_taken, (x1 - half, y1, x2 + half + 1, y2), *label.shape[1::-1]):
-            is_taken[place], target = True, layers[0][0][place]
-            target[:] = label[: len(target), : target.shape[1]]
-            for (layer, _), ink in zip(layers[1:], inks[1:], strict=True):
-                layer[tuple(slice(span.start // 2, span.stop // 2) for span in place)] = ink[0]
+        box = x1 - line // 2, y1, x2 + line // 2 + 1, y2
+        for place in _places(box, label.shape, image.shape):
+            if not (cells := is_taken[_shrunk(place, step)]).any():
+                cells[:], target = True, layers[0][0][place]
+                target[:] = label[: len(target), : target.shape[1]]
+                for (layer, _), ink in zip(layers[1:], inks[1:], strict=True):
+                    layer[_shrunk(place, 2)] = ink[0]
+                break
 
 
 def draw_paths(image: Canvas, paths: Sequence[np.ndarray], colour: Colour, closed: bool = False) -> None:
@@ -99,17 +98,21 @@ def _label(text: str, scale: float, paper: tuple[int, ...], ink: tuple[int, ...]
     return label if len(paper) > 1 else label[..., 0]
 
 
-def _free_place(
-    is_taken: np.ndarray, box: tuple[int, int, int, int], width: int, height: int
-) -> tuple[slice, slice] | None:
+def _places(
+    box: tuple[int, int, int, int], label: Sequence[int], image: Sequence[int]
+) -> Iterator[tuple[slice, slice]]:
     """Rows and columns within the image: above the box, inside its top, below it, or inside its bottom."""
-    x1, y1, x2, y2 = box
+    (x1, y1, x2, y2), (height, width) = box, label[:2]
     for y, x in product((y1 - height, y1, y2, y2 - height), (x1, x2 - width)):
-        top, left = max(min(y, is_taken.shape[0] - height), 0), max(min(x, is_taken.shape[1] - width), 0)
-        place = slice(top, top + height), slice(left, left + width)
-        if not is_taken[place].any():
-            return place
-    return None
+        top, left = max(min(y, image[0] - height), 0), max(min(x, image[1] - width), 0)
+        yield slice(top, top + height), slice(left, left + width)
+
+
+def _shrunk(place: tuple[slice, slice], times: int) -> tuple[slice, slice]:
+    rows, columns = place
+    return slice(rows.start // times, rows.stop // times), slice(
+        columns.start // times, columns.stop // times
+    )
 
 
 def cut_out(

@@ -2,8 +2,10 @@
 
 import itertools
 import os
+from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -64,6 +66,10 @@ def run_job(job: Job, sources: Sources, summary: Summary) -> None:
 def _do_side_by_side(job: Job, tasks: list[Task], folder: RunFolder, windows: Sequence[Window]) -> None:
     def receive(task: Task, report: Observation | Outcome) -> None:
         if isinstance(report, Observation):
+            if names[task.source.name] > 1:  # URLs that differ only in what is kept secret
+                report = replace(
+                    report, frame=report.frame._replace(source=f"{task.source.name} ({task.stem})")
+                )
             folder.record(task, report)
             bar.update()
             for window in windows:
@@ -76,7 +82,7 @@ def _do_side_by_side(job: Job, tasks: list[Task], folder: RunFolder, windows: Se
     def process(task: Task, sink: Sink, pace: Pace) -> Outcome:
         return _process(quiet, Path(), folder.path, task, sink, pace=pace)
 
-    quiet = job.apart()
+    quiet, names = job.apart(), Counter(task.source.name for task in tasks)
     with progress_bar(None, "frame", job.options.progress) as bar:
         SideBySide(tasks, process, job.detect.threads).run(receive)
 

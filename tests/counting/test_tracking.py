@@ -187,7 +187,10 @@ def test_a_recount_is_what_the_run_would_have_given_and_needs_no_video(stage, mo
     Path("walk.mp4").unlink()
     before = contents(bare.folder)
     for recount in (count(bare.folder, **shapes), count(direct.folder / "tracks.csv")):
-        assert (recount.folder / "events.csv").read_text() == (direct.folder / "events.csv").read_text()
+        tables = (pd.read_csv(each.folder / "events.csv") for each in (recount, direct))
+        pd.testing.assert_frame_equal(
+            *(table.sort_values("source", kind="stable", ignore_index=True) for table in tables)
+        )
         assert recount.counts["sources"] == direct.counts["sources"]
         assert "data:image/jpeg" in (recount.folder / "report.html").read_text()
     assert [line["crossings"] for line in direct.counts["lines"].values()] == [6, 3]

@@ -5,6 +5,7 @@ import itertools
 import threading
 import time
 from collections import Counter
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import av
 import cv2
@@ -107,6 +108,17 @@ def test_the_least_served_goes_next_and_idling_saves_up_little():
     for thread in waiting:
         thread.join()
     assert order == pytest.approx([100, 101, 102], abs=0.5)
+
+
+def test_files_on_a_web_server_keep_their_order_and_are_told_apart():
+    cv2.imwrite("a.png", np.zeros((48, 64, 3), np.uint8))
+    with ThreadingHTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/a.png?token="
+        summary, *_ = watch([f"{url}x", "a.png", f"{url}y"], lambda _: 0, lambda _: False)
+        server.shutdown()
+    sources = pd.read_csv(summary.folder / "detections.csv").source.tolist()
+    assert sources == [f"{url}*** (stream)", "a.png", f"{url}*** (stream-2)"] and not summary.interrupted
 
 
 def test_a_full_disk_ends_every_camera(monkeypatch):
