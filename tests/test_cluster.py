@@ -18,6 +18,7 @@ import pytest
 
 from detector import Detector, InputError, training
 from detector.cluster import connected
+from detector.counting import TrackOptions, Zone, track
 from detector.detection.runs import RunOptions, run
 from detector.io.labels import LabelledImage, LabelledSet
 from detector.parallel import distribute
@@ -124,6 +125,23 @@ def test_detection_outlives_a_worker(cluster, footage, sample_clip):
     files = [{path.name: path.read_bytes() for path in done.folder.glob("[!.]*")} for done in (here, there)]
     assert files[0] == files[1] and len(files[0]) > 30
     assert len(there.problems) == 1 and "bad.jpg" in there.problems[0]
+
+
+def test_tracking_gives_the_same_files_there(cluster, sample_clip):
+    detect, heard = Detector.load(threads=1), []
+    options = TrackOptions(zones=[Zone("a", [250, 130, 500, 330])], clips=True, on_event=heard.append)
+    here = track(detect, sample_clip, options)
+    with connected(cluster.address):
+        there = track(detect, sample_clip, options)
+    files = [
+        {
+            path.name: path.read_bytes()
+            for path in done.folder.rglob("[!.]*.*")
+            if path.suffix not in (".json", ".html")
+        }
+        for done in (here, there)
+    ]
+    assert files[0] == files[1] and len(files[0]) > 6 and heard[: len(heard) // 2] * 2 == heard
 
 
 @pytest.mark.parametrize("features", ["channels", "learned"])

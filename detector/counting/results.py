@@ -9,6 +9,7 @@ from detector.counting.counter import Event, Sighting
 from detector.counting.shapes import Shape, shapes_for
 from detector.counting.tally import Scene, Tally, combined
 from detector.counting.traces import Traces
+from detector.io.files import natural_key
 from detector.io.outputs import GrowingFile, written_atomically
 from detector.io.tables import as_cell, csv_lines
 lazy from detector.reports.tracks import View, write_tracks_page
@@ -68,6 +69,8 @@ class Results:
     def publish(self) -> dict[str, Any]:
         """Write the summary and the report as they stand."""
         sources = self._summaries | {name: tally.summary() for name, tally in self.open.items()}
+        if all(source["started"] for source in sources.values()):  # which of them came first is chance
+            sources = {name: sources[name] for name in sorted(sources, key=natural_key)}
         summary = combined(list(sources.values())) | {"tracks": str(self._run / TRACKS)}
         with written_atomically(self._folder / SUMMARY) as file:
             file.write(_readable(summary).encode() + b"\n")
