@@ -161,6 +161,12 @@ def check_opencv(made, printed):
     assert cv2.HOGDescriptor is made.HOGDescriptor
 
 
+def check_track(made, printed):
+    # As PETS 2009's labels have it.
+    assert printed.splitlines() == ["{'leftward': 3, 'rightward': 3}", "4"]
+    assert sum(event["event"] == "crossed" for event in made.events) == 6
+
+
 def check_training(made, printed):
     scan = json.loads(np.load("mine.npz")["settings"].item())["scan"]
     assert scan["features"] == "hog"
@@ -185,6 +191,7 @@ CHECKS = {
     "docs/learners.md": check_learners,
     "docs/opencv.md": check_opencv,
     "docs/python.md": check_python,
+    "docs/track.md": check_track,
     "docs/training.md": check_training,
 }
 
