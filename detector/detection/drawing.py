@@ -48,7 +48,7 @@ def draw_boxes(
         label = _label(caption, scale, inks[0], _inks((0, 0, 0), matrix)[0])
         box = x1 - line // 2, y1, x2 + line // 2 + 1, y2
         for place in _places(box, label.shape, image.shape):
-            if not (cells := is_taken[_shrunk(place, step)]).any():
+            if not np.count_nonzero(cells := is_taken[_shrunk(place, step)]):
                 cells[:], target = True, layers[0][0][place]
                 target[:] = label[: len(target), : target.shape[1]]
                 for (layer, _), ink in zip(layers[1:], inks[1:], strict=True):
