@@ -44,7 +44,7 @@ def cv(
     ] = None,
     rounds: Annotated[int, typer.Option(metavar="N", min=1, max=_MOST_TREES, help="Of boosting.")] = 100,
     trees: Annotated[int, typer.Option(metavar="N", min=1, max=_MOST_TREES, help="In a forest.")] = 200,
-    features: Annotated[str, typer.Option(metavar="NAME", help="hog or channels.")] = "hog",
+    features: Annotated[str, typer.Option(metavar="NAME", help="hog, channels or learned.")] = "hog",
     grid: Annotated[
         str | None, typer.Option(metavar="ROWSxCOLUMNS", help="The HOG's cells. [default: 3x6]")
     ] = None,

@@ -90,6 +90,8 @@ def train(
     print_summary(model)
     print_problems(model.notes.get("remarks", []), "note")
     counts = data.summary()
+    if not counts["labelled frames"] and features != "learned":
+        print_problems(["--features learned would find far more people from these crops"], "note")
     if not counts["labelled frames"] and not counts["backgrounds"]:
         print_problems(
             ["--backgrounds, a folder of scenes with nobody in them, would cut false alarms"], "note"

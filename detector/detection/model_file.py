@@ -12,6 +12,7 @@ import numpy as np
 from detector.errors import InputError
 from detector.io.outputs import written_atomically
 from detector.search.calibration import Calibration
+from detector.search.cascade.learned_loading import load_learned_cascade
 from detector.search.cascade.loading import load_cascade
 from detector.search.checks import LARGEST, checked_number, require
 from detector.search.dense.loading import load_dense
@@ -23,7 +24,9 @@ ANY_POSE = UPRIGHT.with_name("any-pose.npz")
 _NAMED = frozendict({"shipped": ANY_POSE, "any-pose": ANY_POSE, "upright": UPRIGHT})
 MAX_BYTES = 2**30  # unpacked
 # Of the search, for each version of the format.
-_LOADERS: Mapping[int, Callable[..., Search]] = frozendict({1: load_cascade, 2: load_dense})
+_LOADERS: Mapping[int, Callable[..., Search]] = frozendict(
+    {1: load_cascade, 2: load_dense, 3: load_learned_cascade}
+)
 
 
 def save_model(model: Model, path: Path) -> None:

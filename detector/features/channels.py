@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from detector.features import cells
-from detector.features.octaves import Octaves, build_octaves
-from detector.features.window import CROP_PERSON, Maps, WindowFeatures, as_bgr_crops
+from detector.features.octaves import Octaves
+from detector.features.window import Maps, WindowFeatures
 from detector.kernels.jit import index, kernel
 from detector.kernels.scratch import scratch
 
@@ -30,13 +30,6 @@ class Channels(WindowFeatures):
     def maps(self, octaves: Octaves, corner: np.ndarray, rows: int, columns: int) -> Maps:
         work, values, offsets = buffers()
         return Maps(values, offsets, fill_maps(octaves, corner, rows, columns, work, values, offsets))
-
-    def transform(self, crops: np.ndarray) -> np.ndarray:
-        crops = as_bgr_crops(crops)
-        features = np.empty((len(crops), self.n_features), np.uint8)
-        for row, crop in zip(features, crops, strict=True):
-            row[:] = self.cut(build_octaves(crop), CROP_PERSON)
-        return features
 
 
 def buffers() -> tuple[np.ndarray, np.ndarray, np.ndarray]:

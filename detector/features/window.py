@@ -7,7 +7,7 @@ import numpy as np
 
 from detector.boxes import CROP_HEIGHT, CROP_PERSON_HEIGHT, CROP_WIDTH, around, centres, heights
 from detector.errors import InputError
-from detector.features.octaves import Octaves
+from detector.features.octaves import Octaves, build_octaves
 
 CROP_SHAPE = CROP_HEIGHT, CROP_WIDTH
 CROP_PERSON = around(np.array([[CROP_WIDTH, CROP_HEIGHT]]) / 2, np.array([CROP_PERSON_HEIGHT]))
@@ -19,6 +19,10 @@ class Maps(NamedTuple):
     values: np.ndarray
     offsets: np.ndarray
     stride: int
+
+    def read(self, starts: np.ndarray, features: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """(starts, features) values of the windows at these `r * stride + c`."""
+        return self.values[starts.view(np.int64)[:, None] + self.offsets.view(np.int64)[features]]
 
 
 class WindowFeatures(ABC):
@@ -58,9 +62,13 @@ class WindowFeatures(ABC):
         `corner` is the first window's left and top in the image, and image pixels for each window pixel.
         """
 
-    @abstractmethod
     def transform(self, crops: np.ndarray) -> np.ndarray:
         """(n, 128, 64) grey or (n, 128, 64, 3) BGR uint8 crops → (n, n_features)."""
+        crops = as_bgr_crops(crops)
+        features: np.ndarray = np.empty((len(crops), self.n_features), self.dtype)
+        for row, crop in zip(features, crops, strict=True):
+            row[:] = self.cut(build_octaves(crop), CROP_PERSON)
+        return features
 
     def corners(self, boxes: np.ndarray) -> np.ndarray:
         """(n, 3) corners of the windows around people's boxes."""

@@ -10,6 +10,7 @@ from detector.evaluation.learnable import is_learnable, is_upright
 from detector.evaluation.matching import FALSE_ALARM, HIT, Curve, Matches, curve, log_average_miss_rate, match
 from detector.evaluation.scores import average_precision
 from detector.search.calibration import Calibration
+from detector.training.collages import collages
 from detector.training.recipe import MIN_HEIGHT
 from detector.training.run import Run
 from detector.training.scenes import Kind, Scene, of_kind
@@ -19,47 +20,43 @@ type Find = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 _FALSE_ALARMS_PER_BACKGROUND = 0.1
 _MARGIN = 0.8  # so that other backgrounds than the held-back ones stay under that
 _ENOUGH_BACKGROUNDS = 20  # held back; among fewer, one poster of a person could set the threshold
-_MISSED_CROPS = 0.05
+_FALSE_ALARMS_PER_COLLAGE = 0.3  # real streets give about twice as many, and should stay under one an image
 _FLAT_F1 = 0.005
 _ENOUGH_IMAGES = 100  # fewer are joined by augmented copies
+_LEAST_COLLAGES = 30
 _MAX_IMAGES = 2000
 _UNLABELLED = 0.01  # share of people taken to have no label, or a misplaced one
 
 
-def calibrate(
-    run: Run, find: Find, score_crop: Callable[[np.ndarray], float] | None
-) -> tuple[Calibration, dict[str, float]]:
+def calibrate(run: Run, find: Find) -> tuple[Calibration, dict[str, float]]:
     """A search's calibration, and its figures on the held-back frames if it finds anyone there.
 
-    `find` gives an image's boxes and scores, and `score_crop` that of a crop's one window, if any.
+    `find` gives an image's boxes and scores.
     """
-    in_frames, in_backgrounds = (_search(find, run, kind) for kind in (Kind.FRAME, Kind.BACKGROUND))
+    held_back = run.data.held_back
+    made = collages(held_back, min(_LEAST_COLLAGES + len(held_back) // 2, _ENOUGH_IMAGES), run.rng)
+    in_frames = _search(find, run, of_kind(held_back, Kind.FRAME), Kind.FRAME.value)
+    in_frames += _search(find, run, made, "collages", least=0)
+    in_backgrounds = _search(find, run, of_kind(held_back, Kind.BACKGROUND), Kind.BACKGROUND.value)
     found = in_frames + in_backgrounds
     searched = [matches for matches, _ in found]
     hits = np.concatenate([[], *(matches.scores[matches.outcomes == HIT] for matches in searched)])
-    false_alarms = np.concatenate([[], *(scores for _, scores in found)])
-    if len(hits):
-        line, totals = fit_confidence(hits, false_alarms), curve(searched)
-        threshold = float(line.confidence(_steadiest_threshold(totals)))
-        if run.any_pose and len(of_kind(run.data.held_back, Kind.BACKGROUND)) >= _ENOUGH_BACKGROUNDS:
-            threshold = max(
-                threshold, _quiet_threshold(line, in_backgrounds, _MARGIN * _FALSE_ALARMS_PER_BACKGROUND) or 0
-            )
-        figures = {"log-average miss rate": log_average_miss_rate(searched), "F1": totals.f1.max()}
-        if run.any_pose:
-            figures = {"average precision": average_precision(totals), "F1": figures["F1"]}
-        return line._replace(threshold=threshold), {name: round(float(f), 3) for name, f in figures.items()}
+    line = fit_confidence(hits, np.concatenate([[], *(scores for _, scores in found)]))
+    if made or not len(hits):
+        return line._replace(
+            threshold=_quiet_threshold(line, found, _FALSE_ALARMS_PER_COLLAGE) or line.threshold
+        ), {}
 
-    if score_crop is None:
-        return Calibration(), {}
-    people, others = _crop_scores(score_crop, run)
-    line = fit_confidence(people, false_alarms if len(false_alarms) else others)
-    if not searched:
-        # A scan meets far more background than crops show, so even odds ask for a score as good as people's.
-        least = float(np.quantile(people, _MISSED_CROPS))
-        return line._replace(intercept=min(line.intercept, -line.slope * least)), {}
-    threshold = _quiet_threshold(line, found, _FALSE_ALARMS_PER_BACKGROUND) or line.threshold
-    return line._replace(threshold=threshold), {}
+    totals = curve(searched)
+    threshold = float(line.confidence(_steadiest_threshold(totals)))
+    if run.any_pose and len(of_kind(held_back, Kind.BACKGROUND)) >= _ENOUGH_BACKGROUNDS:
+        threshold = max(
+            threshold, _quiet_threshold(line, in_backgrounds, _MARGIN * _FALSE_ALARMS_PER_BACKGROUND) or 0
+        )
+    figures = {"log-average miss rate": log_average_miss_rate(searched), "F1": totals.f1.max()}
+    if run.any_pose:
+        figures = {"average precision": average_precision(totals), "F1": figures["F1"]}
+    return line._replace(threshold=threshold), {name: round(float(f), 3) for name, f in figures.items()}
 
 
 def _quiet_threshold(line: Calibration, found: list[tuple[Matches, np.ndarray]], rate: float) -> float | None:
@@ -79,8 +76,10 @@ def _steadiest_threshold(totals: Curve) -> np.ndarray:
     return totals.thresholds[middle : middle + 2].mean()
 
 
-def _search(find: Find, run: Run, kind: Kind) -> list[tuple[Matches, np.ndarray]]:
-    """Each image's matches, and the scores of its plain false alarms."""
+def _search(
+    find: Find, run: Run, scenes: list[Scene], name: str, least: int = _ENOUGH_IMAGES
+) -> list[tuple[Matches, np.ndarray]]:
+    """Each image's matches, and the scores of its plain false alarms. Copies make up the `least`."""
 
     def match_one(scene: Scene, rng: np.random.Generator) -> tuple[Matches, np.ndarray]:
         fair = (is_learnable if run.any_pose else is_upright)(scene.people)
@@ -90,9 +89,9 @@ def _search(find: Find, run: Run, kind: Kind) -> list[tuple[Matches, np.ndarray]
         )
         return matches, matches.scores[(matches.outcomes == FALSE_ALARM) & ~_may_be_someone(matches, ignored)]
 
-    scenes, title = of_kind(run.data.held_back, kind), f"calibrating on {kind.value}"
+    title = f"calibrating on {name}"
     plain = run.map(title, run.draw(scenes, _MAX_IMAGES, 1), match_one, augment=False)
-    copies = run.map(f"{title}' copies", run.draw(scenes, max(_ENOUGH_IMAGES - len(scenes), 0), 3), match_one)
+    copies = run.map(f"{title}' copies", run.draw(scenes, max(least - len(scenes), 0), 3), match_one)
     return [*plain, *copies]
 
 
@@ -102,15 +101,6 @@ def _may_be_someone(matches: Matches, ignored: np.ndarray) -> np.ndarray:
     is_inside = intersections(boxes, people) > 0.5 * areas(boxes)[:, None]
     is_as_tall = heights(boxes)[:, None] > 0.7 * heights(people)
     return (share_inside(boxes, ignored) > 0.1) | (is_inside & is_as_tall).any(axis=1)
-
-
-def _crop_scores(score_crop: Callable[[np.ndarray], float], run: Run) -> tuple[np.ndarray, np.ndarray]:
-    """Of held-back crops with people, and of those without."""
-    crops = of_kind(run.data.held_back, Kind.CROP)
-    visits = run.map("calibrating on crops", crops, lambda scene, _: score_crop(scene.read()), augment=False)
-    scores = np.array(list(visits))
-    is_person = np.array([len(scene.people) for scene in crops], bool)
-    return scores[is_person], scores[~is_person]
 
 
 def fit_confidence(right: np.ndarray, wrong: np.ndarray) -> Calibration:

@@ -5,20 +5,23 @@ from typing import Any
 
 import numpy as np
 
+from detector.detection.model_file import ANY_POSE, load_model
 from detector.errors import InputError
 from detector.evaluation.learnable import SMALLEST_PERSON, is_upright
-from detector.features import FEATURES, Hog
+from detector.features import FEATURES, Hog, Learned
 from detector.features.filters import Filters
 from detector.search.cascade.loading import MAX_STAGES
 from detector.search.cascade.scan import Scan
 from detector.search.cascade.search import CascadeSearch
 from detector.search.cascade.stage import Stage
+from detector.search.dense.search import DenseSearch
+from detector.search.dense.windows import Head
 from detector.training.budget import within_budget
 from detector.training.cascade_rescorer import with_cascade_rescorer
 from detector.training.pasting import prepare_pasting
 from detector.training.recipe import OWN_LEARNER, Recipe, StageRecipe
 from detector.training.run import Run
-from detector.training.scan import ScanTrainer, scan_rejection_thresholds
+from detector.training.scan import ScanTrainer, is_boosted, scan_rejection_thresholds
 from detector.training.scenes import Data, Kind, count_people, of_kind
 from detector.training.second_person import train_second_person_head
 from detector.training.stages import StageTrainer
@@ -32,9 +35,15 @@ def train_cascade(
     run: Run, learner: str, features: str, stages: bool, recipe: Recipe
 ) -> tuple[CascadeSearch, Used]:
     _require_upright_people(run.data)
-    scan = recipe.scan if learner == OWN_LEARNER else recipe.other_learners_scan
-    extractor = Hog(recipe.hog_grid) if features == "hog" else FEATURES[features]()
-    cascade = CascadeSearch(ScanTrainer(run, scan, extractor, learner, recipe.learner_settings).train())
+    extractor, head = Hog(recipe.hog_grid) if features == "hog" else FEATURES[features](), None
+    is_thorough = learner == OWN_LEARNER and (stages or features == "channels")
+    scan = recipe.scan if is_thorough else recipe.other_learners_scan
+    if isinstance(extractor, Learned):
+        scan = recipe.learned_scan if is_boosted(learner) else recipe.learned_forest_scan
+        head = _packaged_head()
+    # Stages need nearly everyone to reach them. A scan alone needs only its best windows.
+    scan = replace(scan, effort=0) if stages else replace(scan, false_boxes=0)
+    cascade = CascadeSearch(ScanTrainer(run, scan, extractor, learner, recipe.learner_settings, head).train())
     cascade, used = within_budget(cascade, run, scan.false_boxes, "scan"), {"scan": asdict(scan)}
     for stage in recipe.stages if stages else ():
         cascade = _extended(cascade, run, stage, used)
@@ -67,6 +76,12 @@ def adapt_cascade(start: CascadeSearch, run: Run, recipe: Recipe) -> tuple[Casca
             _settings(recipe.seeker),
         )
     return adapted, used
+
+
+def _packaged_head() -> Head:
+    search = load_model(ANY_POSE).search
+    assert isinstance(search, DenseSearch)
+    return search.head
 
 
 def _require_upright_people(data: Data) -> None:

@@ -34,11 +34,32 @@ class ScanRecipe:
     learning_rate: float = 0.45
     n_tests: int = 2048
     scales_per_octave: int = 3
+    # These two set the rejection thresholds if stages follow,
     keep: float = 0.95  # the least share of held-back people that the cascade lets through
     false_boxes: float = 170  # a megapixel; more people are let through while there are fewer
+    # and otherwise these: see `shortcut.budgeted_thresholds`.
+    effort: float = 1e6
+    deep_cost: float = 128  # the work of a deep tree, in shallow ones
+    crops: int = 7500  # shown in each round, at most
+    collages: int = 200  # searched in each round if there are no labelled frames, at most
 
     def __post_init__(self) -> None:
         _check_limits(self)
+
+
+# Learned features need few examples, and give small trees and few windows.
+LEARNED_SCAN = ScanRecipe(
+    (25, 200),
+    images=150,
+    positives=2000,
+    negatives=4000,
+    scales_per_octave=1,
+    deep_cost=10,
+    crops=1500,
+    collages=60,
+)
+# A forest gains nothing from more trees, and each of a person's many windows has to walk them all.
+LEARNED_FOREST_SCAN = replace(LEARNED_SCAN, trees=(25, 100))
 
 
 @dataclass(frozen=True)
@@ -187,9 +208,10 @@ class Recipe:
         images=400,
         positives=4000,
         negatives=10_000,
-        scales_per_octave=4,
         keep=0.965,
         false_boxes=0,
+        crops=2500,
+        collages=100,
     )
     stages: tuple[StageRecipe, ...] = (PRUNE, DECIDE)
     judge: JudgeRecipe = JudgeRecipe()
@@ -206,6 +228,8 @@ class Recipe:
     last_rescorer: RescorerRecipe = RescorerRecipe(1000, 128, reads_maps=True, regressor_trees=48)
     learner_settings: frozendict[str, Any] = frozendict()  # of a scan's estimator, such as its `band`
     hog_grid: tuple[int, int] = (3, 6)
+    learned_scan: ScanRecipe = LEARNED_SCAN
+    learned_forest_scan: ScanRecipe = LEARNED_FOREST_SCAN
 
     def __post_init__(self) -> None:
         if len(self.stages) > MAX_STAGES or len(self.rescorers) >= MAX_RESCORERS:

@@ -13,10 +13,7 @@ from detector.detection.model_file import ANY_POSE, load_model
 from detector.errors import InputError
 from detector.evaluation.sketch import ADAPTED_FROM, BUILT_ON, SKETCH, sketch_of
 from detector.features import FEATURES
-from detector.features.octaves import build_octaves
-from detector.features.window import CROP_PERSON
 from detector.parallel import thread_count
-from detector.search.cascade.scan import Scan
 from detector.search.cascade.search import CascadeSearch
 from detector.search.cascade.stage import Stage
 from detector.search.dense.loading import MAX_RESCORERS
@@ -30,7 +27,6 @@ from detector.training.rescorer import with_rescorer
 from detector.training.run import Run
 from detector.training.scan import LEARNER_NAMES
 from detector.training.scenes import Data, Kind, count_people, of_kind
-from detector.trees import flat
 lazy from detector.training.maps.learning import learn_maps
 
 LEARNED = "learned"  # the name of the any-pose model's features
@@ -56,18 +52,19 @@ def train(
     learned first, and `checkpoint` names a file in which that is saved as it goes,
     and from which it is resumed.
 
-    Crops, or another `learner` or other `features`, give a cascade: a scan, and then refining stages if there
-    are labelled frames and `stages` is on.
+    Crops, another `learner`, other `features` or no `stages` give a cascade. That is a scan, and then
+    refining stages if there are labelled frames, `stages` is on and the features are not learned.
     """
     check_choices(learner, features, stages, map_steps)
     run, recipe = _start(data, seed, threads, progress), recipe or Recipe()
     notes = {"learner": learner, "seed": seed, "data": data.summary()}
-    if features == LEARNED or map_steps:
-        _require_frames(data, "training on learned features")
-    elif features or learner != OWN_LEARNER or not stages or not _has_frames(data):
-        cascade, used = train_cascade(
-            run, learner, features or "channels", stages and _has_frames(data), recipe
-        )
+    if map_steps:
+        _require_frames(data, "learning feature maps")
+    elif features not in (None, LEARNED) or learner != OWN_LEARNER or not stages or not _has_frames(data):
+        stages = stages and _has_frames(data) and features != LEARNED
+        cascade, used = train_cascade(run, learner, features or "channels", stages, recipe)
+        if features == LEARNED:
+            notes[BUILT_ON] = {SKETCH: _any_pose()[1].get(SKETCH)}
         return _calibrated(cascade, run, notes | {"recipe": used})
     (search, its_notes), run = _any_pose(), replace(run, any_pose=True)
     search = with_enough_proposals(_with_maps(search, run, map_steps, checkpoint, anew=True), run)
@@ -155,15 +152,15 @@ def check_choices(
 ) -> None:
     for what, name, known in (
         ("learner", learner, LEARNER_NAMES),
-        ("features", features, [*FEATURES, LEARNED]),
+        ("features", features, FEATURES),
     ):
         if name is not None and name not in known:
             raise InputError(f"unknown {what} {name!r}; choose from {', '.join(known)}")
     if map_steps < 0:
         raise InputError(f"`map_steps` must be 0 or more, not {map_steps}")
-    if (features == LEARNED or map_steps) and (learner != OWN_LEARNER or features in FEATURES or not stages):
+    if map_steps and (learner != OWN_LEARNER or features not in (None, LEARNED) or not stages):
         raise InputError(
-            "learned features have trees of their own; leave the scan's settings at their defaults"
+            "new feature maps have trees of their own; leave the scan's settings at their defaults"
         )
     if map_steps and not find_spec("torch"):
         raise InputError(
@@ -201,13 +198,6 @@ def _with_maps(search: DenseSearch, run: Run, steps: int, checkpoint: Path | Non
 
 
 def _calibrated(search: Search, run: Run, notes: dict[str, Any]) -> Model:
-    def score_crop(scan: Scan, crop: np.ndarray) -> float:
-        return flat.predict(scan.trees, scan.features.cut(build_octaves(crop), CROP_PERSON)).item()
-
-    calibration, figures = calibrate(
-        run,
-        partial(search.find, min_height=MIN_HEIGHT),
-        partial(score_crop, search.scan) if isinstance(search, CascadeSearch) else None,
-    )
+    calibration, figures = calibrate(run, partial(search.find, min_height=MIN_HEIGHT))
     sketch = sketch_of((scene.source, scene.people) for scene in run.data.fitted + run.data.held_back)
     return Model(search, calibration, notes | {SKETCH: sketch} | ({"held back": figures} if figures else {}))

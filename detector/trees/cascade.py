@@ -6,10 +6,11 @@ import numpy as np
 
 from detector.kernels.jit import BLOCK, index, kernel
 from detector.kernels.scratch import scratch
-from detector.trees.flat import TREES_A_STEP, Trees, descend
+from detector.trees.flat import TREES_A_STEP, Trees, child
 from detector.trees.vectors import add_tree, reject_under
 
 _REJECTED = np.float32(-np.inf)
+_CHUNK = 256  # samples whose walks stay in the fastest cache
 
 
 class Cascade(NamedTuple):
@@ -48,7 +49,15 @@ def prepare(trees: Trees, rejection_thresholds: np.ndarray, dtype: type, depth: 
     count -= count % TREES_A_STEP if count < len(trees.roots) else 0
     splits = np.hstack(levels[:-1])[:count]
     leaves = trees.value[levels[-1][:count], 0].reshape(count, *[2] * depth)
-    return Cascade(trees, rejection_thresholds, tests[splits], thresholds[splits], leaves)
+    return Cascade(_interleaved(trees), rejection_thresholds, tests[splits], thresholds[splits], leaves)
+
+
+def _interleaved(trees: Trees) -> Trees:
+    """A forest outgrows the caches. With a node's fields side by side, a step waits for memory just once."""
+    feature, minus, threshold, left = np.c_[
+        trees.feature, trees.minus, trees.threshold.view(np.uint32), trees.left
+    ].T
+    return Trees(trees.roots, feature, minus, threshold.view(np.float32), left, trees.value)
 
 
 def buffers(samples: int) -> tuple[np.ndarray, np.ndarray]:
@@ -67,8 +76,9 @@ def survivors(
     starts: np.ndarray,
     scores: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The starts, in order, and the scores of the samples that get through. The last two arrays are scratch.
+    """The starts, in order, and the scores of the samples that get through.
 
+    The last two arrays are scratch, and are left beginning with the same.
     The sample in row r and column c of `first_scores` starts at `r * stride + c`. The maps must be readable
     for BLOCK starts past the last.
     """
@@ -101,17 +111,52 @@ def survivors(
             starts[alive], scores[alive] = start, scores[start]
             alive += scores[start] > _REJECTED
 
-    nodes = np.empty((TREES_A_STEP, alive), np.uint32)
     for first_tree in range(len(leaves), len(rejection_thresholds), TREES_A_STEP):
         roots, kept = trees.roots[first_tree : first_tree + TREES_A_STEP], 0
-        descend(trees, roots, maps, offsets, starts[:alive], nodes)
+        for first in range(0, alive, _CHUNK):
+            last = min(first + _CHUNK, alive)
+            _add_deep_trees(trees, roots, maps, offsets, starts[first:last], scores[first:last])
         for i in range(index(alive)):
-            score = scores[i]
-            for t in range(len(roots)):
-                score += trees.value[nodes[t, i], 0]
-            starts[kept], scores[kept] = starts[i], score
-            kept += score >= rejection_thresholds[first_tree + len(roots) - 1]
+            starts[kept], scores[kept] = starts[i], scores[i]
+            kept += scores[i] >= rejection_thresholds[first_tree + len(roots) - 1]
         alive = kept
         if not alive:
             break
     return starts[:alive].copy(), scores[:alive].copy()
+
+
+@kernel
+def _add_deep_trees(
+    trees: Trees,
+    roots: np.ndarray,
+    maps: np.ndarray,
+    offsets: np.ndarray,
+    starts: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """Add these trees to the `scores` of at most _CHUNK samples.
+
+    As in `descend`, all walks go down a level together. But most of a forest's end far above its deepest
+    leaf, so those that have ended are dropped from the list.
+    """
+    nodes, walks, count = (
+        np.empty(len(roots) * _CHUNK, np.uint32),
+        np.empty(len(roots) * _CHUNK, np.uint32),
+        0,
+    )
+    for t, root in enumerate(roots):
+        for walk in range(t * _CHUNK, t * _CHUNK + len(starts)):
+            nodes[index(walk)], walks[index(count)] = root, walk
+            count += 1
+    while count:
+        for k in range(index(count)):
+            walk = walks[k]
+            nodes[walk] = child(trees, nodes[walk], maps, offsets, starts[walk % index(_CHUNK)])
+        going = index(0)
+        for k in range(index(count)):
+            walks[going] = walks[k]
+            going += index(trees.left[nodes[walks[k]]] != 0)
+        count = int(np.int64(going))
+    for t in range(len(roots)):
+        for i in range(index(len(starts))):
+            scores[i] += trees.value[nodes[index(t * _CHUNK) + i], 0]

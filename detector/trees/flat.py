@@ -5,11 +5,11 @@ of an image differ only in their starts and offsets.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from detector.kernels.jit import index, kernel
+from detector.kernels.jit import index, inline, kernel
 
 TREES_A_STEP = 8
 _CHUNK = 128  # samples whose features stay in cache while every tree reads them
@@ -84,6 +84,16 @@ def running_sums(trees: Trees, X: np.ndarray) -> np.ndarray:
     return trees.value[apply(trees, X)].cumsum(axis=0)
 
 
+@inline
+def child(trees: Trees, node: Any, maps: np.ndarray, offsets: np.ndarray, start: Any) -> Any:
+    """The node to which a sample goes next. At a leaf it stays."""
+    feature, minus = trees.feature[node], trees.minus[node]
+    subtracted = np.float32(maps[start + offsets[minus]] * (minus != feature))
+    goes_right = np.float32(maps[start + offsets[feature]]) - subtracted > trees.threshold[node]
+    # A child follows its parent, and a leaf's `left` is 0: the larger is the way on.
+    return max(np.uint32(trees.left[node] + index(goes_right)), node)
+
+
 @kernel
 def descend(
     trees: Trees,
@@ -98,7 +108,6 @@ def descend(
     All go down a level together, without a branch. One walk is a chain of loads that wait for each other;
     many side by side keep the processor busy.
     """
-    _, feature, minus, threshold, left, _ = trees
     for t in range(len(roots)):
         for i in range(index(len(starts))):
             nodes[t, i] = roots[t]
@@ -107,12 +116,8 @@ def descend(
         unfinished = False
         for t in range(len(roots)):
             for i in range(index(len(starts))):
-                node, start = nodes[t, i], starts[i]
-                subtracted = np.float32(maps[start + offsets[minus[node]]] * (minus[node] != feature[node]))
-                goes_right = np.float32(maps[start + offsets[feature[node]]]) - subtracted > threshold[node]
-                # A child follows its parent, and a leaf's `left` is 0: the larger is the way on.
-                node = nodes[t, i] = max(np.uint32(left[node] + index(goes_right)), node)
-                unfinished |= left[node] != 0
+                node = nodes[t, i] = child(trees, nodes[t, i], maps, offsets, starts[i])
+                unfinished |= trees.left[node] != 0
 
 
 @kernel

@@ -45,17 +45,12 @@ def test_crops_make_a_model_that_detects_and_describes_itself(labelled, clip_fra
     assert "--backgrounds" in said and "model-1.npz" in said
     assert "%|" not in said  # no progress bar, since this is no terminal
     settings = json.loads(detector("info", "models/model-1.npz", "--json"))
-    assert (settings["notes"]["learner"], settings["notes"]["seed"], settings["threshold"]) == (
-        "adaboost",
-        7,
-        0.5,
-    )
+    assert (settings["notes"]["learner"], settings["notes"]["seed"]) == ("adaboost", 7)
     assert settings["notes"]["trained on"] == {"complete": False, "hashes": 0}
     walkers = Detector.load()(clip_frames[1]).xyxy
     found, unfiltered = (Detector.load("models/model-1.npz", threshold=t)(clip_frames[1]) for t in (None, 0))
-    # A hundred crops leave many false alarms, but they rank under the walkers.
     assert (iou(walkers, found[:10].xyxy).max(axis=1) > 0.5).sum() >= 4
-    assert len(found) < len(unfiltered) / 4
+    assert len(found) <= len(walkers) + 1 < len(unfiltered) / 4
 
 
 @pytest.mark.parametrize(
@@ -66,7 +61,6 @@ def test_crops_make_a_model_that_detects_and_describes_itself(labelled, clip_fra
         ("--learner svm", "choose from real-adaboost"),
         ("--features sift", "choose from channels"),
         ("--from shipped", "labelled frames"),
-        ("--features learned", "labelled frames"),
         ("--map-steps 9 --features hog", "trees of their own"),
         ("--map-steps 9 --resume", "model-1.npz.checkpoint"),
         ("--from taken.npz", "no detector model"),

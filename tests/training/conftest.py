@@ -94,9 +94,10 @@ def quick_recipe():
         trees=64,
         mover_trees=48,
     )
-    scan = ScanRecipe(trees=(8, 40), images=60, negatives=1500, n_tests=512, false_boxes=0)
+    scan = ScanRecipe(trees=(8, 40), images=60, negatives=1500, n_tests=512, false_boxes=0, collages=10)
     rescorer, adapting = JudgeRecipe(images=60, trees=8), replace(stage, name="adapt", carry=1.0)
     second_person_head = replace(SEEKER, images=60, trees=8, mover_trees=8)
+    learned = replace(scan, images=20, negatives=600, scales_per_octave=1, deep_cost=10)
     return Recipe(
         scan,
         scan,
@@ -107,4 +108,6 @@ def quick_recipe():
         people_for_judge=0,
         seeker=second_person_head,
         rescorers=(RescorerRecipe(400, 48), RescorerRecipe(100, 16, look=True)),
+        learned_scan=learned,
+        learned_forest_scan=learned,
     )

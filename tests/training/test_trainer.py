@@ -6,7 +6,7 @@ import pytest
 from detector import Detector, InputError
 from detector.boxes import iou
 from detector.detection.model_file import describe
-from detector.evaluation.matching import log_average_miss_rate, match
+from detector.evaluation.matching import curve, log_average_miss_rate, match
 from detector.evaluation.sketch import overlaps as trained_on
 from detector.features.patches import View
 from detector.io.images import find_images
@@ -69,7 +69,7 @@ def test_the_seed_alone_decides_the_file(model, features, data, quick_recipe, tm
     assert not np.array_equal(other.search.arrays()[name][:20], model.search.arrays()[name][:20])
 
 
-@pytest.mark.parametrize("features", ["channels", "hog"])
+@pytest.mark.parametrize("features", ["channels", "hog", "learned"])
 @pytest.mark.parametrize(
     "learner", ["real-adaboost", "adaboost", "boundary-adaboost", "random-forest", "weighted-random-forest"]
 )
@@ -77,19 +77,27 @@ def test_every_learner_is_a_detector(figures, quick_recipe, unseen_streets, lear
     data = gather([figures / "crops"], [figures / "backgrounds"])
     save_model(train(data, learner=learner, features=features, recipe=quick_recipe), tmp_path / "model.npz")
     model = load_model(tmp_path / "model.npz")
-    assert not model.search.stages and np.isfinite(model.search.scan.rejection_thresholds).all()
+    assert not model.search.stages and np.isfinite(model.search.scan.rejection_thresholds[-1])
     assert miss_rate(model, unseen_streets) < (0.03 if features == "channels" else 0.3)
 
 
-def test_backgrounds_set_the_threshold_and_cut_false_alarms(figures, quick_recipe):
-    alone, mined = (
-        train(gather([figures / "crops"], backgrounds), features="hog", recipe=quick_recipe)
-        for backgrounds in ([], [figures / "backgrounds"])
-    )
-    paths = find_images(figures / "backgrounds")
-    false_alarms = [sum(len(Detector.load(model)(path)) for path in paths) for model in (alone, mined)]
-    assert alone.threshold == 0.5
-    assert false_alarms[1] < min(false_alarms[0] / 4, len(paths) / 2)
+@pytest.mark.parametrize("backgrounds", [[], ["backgrounds"]])
+def test_the_default_threshold_from_crops_finds_people_and_little_else(
+    figures, quick_recipe, unseen_streets, backgrounds
+):
+    data = gather([figures / "crops"], [figures / name for name in backgrounds])
+    detect = Detector.load(train(data, learner="adaboost", features="hog", recipe=quick_recipe))
+    assert sum(len(detect(path)) for path in find_images(figures / "backgrounds")) < 32 / 4
+    found = [(detect(image), people) for image, people in unseen_streets]
+    totals = curve([match(f.xyxy, f.confidence, people, []) for f, people in found])
+    assert totals.recall[-1] > 0.5 and totals.false_alarms[-1] < len(found) / 4
+
+
+def test_any_learner_takes_learned_features_from_frames_too(figures, quick_recipe, unseen_streets):
+    model = train(gather([figures / "frames"]), learner="adaboost", features="learned", recipe=quick_recipe)
+    assert describe(model)["version"] == 3 and not model.search.stages
+    assert model.notes["built on"]["trained on"] == load_model("any-pose").notes["trained on"]
+    assert miss_rate(model, unseen_streets) < 0.3
 
 
 def test_adapting_mends_the_any_pose_model_without_its_data(figures, quick_recipe, unseen_streets):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from detector.features import FEATURES, Channels, Hog
+from detector.features import Channels, Hog, WindowFeatures
 from detector.features.filters import CHANNELS, GROUP, Filters, Layer
 from detector.features.patches import Patches, View
 from detector.search.cascade.rescoring import N_CONTEXT_FEATURES
@@ -12,6 +12,7 @@ from detector.search.cascade.scan import Scan
 from detector.search.cascade.search import CascadeSearch
 from detector.search.cascade.stage import DELTA_UNITS, Stage
 from detector.search.checks import LARGEST, checked_array, checked_number, checked_trees, require
+from detector.search.dense.windows import Head
 from detector.trees.flat import Trees
 
 MAX_STAGES = 16
@@ -20,21 +21,33 @@ WIDTHS = range(GROUP, 257, GROUP)  # filters in a layer
 LIMITS = frozendict(scales_per_octave=(1, 32), carry=(0, 4), max_iou=(0, 1))
 
 
-def load_cascade(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> CascadeSearch:
+def load_cascade(
+    settings: dict[str, Any],
+    arrays: dict[str, np.ndarray],
+    features: WindowFeatures | None = None,
+    head: Head | None = None,
+) -> CascadeSearch:
+    """Format 3 differs only in its scan's `features` and `head`."""
     require(len(settings["stages"]) <= MAX_STAGES, "settings")
     return CascadeSearch(
-        _scan(settings["scan"], arrays),
+        _scan(settings["scan"], arrays, features or _features(settings["scan"]), head),
         tuple(load_stage(stage, arrays, f"stage{number}") for number, stage in enumerate(settings["stages"])),
         checked_trees(arrays, "judge", N_CONTEXT_FEATURES, outputs=1) if settings.get("judge") else None,
         load_stage(settings["seeker"], arrays, "seeker") if settings.get("seeker") else None,
     )
 
 
-def _scan(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Scan:
-    features: Channels | Hog = FEATURES[settings["features"]]()
-    if isinstance(features, Hog):
-        rows, columns = settings["grid"]
-        features = Hog((int(rows), int(columns)))
+def _features(settings: dict[str, Any]) -> WindowFeatures:
+    if settings["features"] == "channels":
+        return Channels()
+    require(settings["features"] == "hog", "features")
+    rows, columns = settings["grid"]
+    return Hog((int(rows), int(columns)))
+
+
+def _scan(
+    settings: dict[str, Any], arrays: dict[str, np.ndarray], features: WindowFeatures, head: Head | None
+) -> Scan:
     trees = checked_trees(arrays, "scan.trees", features.n_features, outputs=1)
     rejection_thresholds = _rejection_thresholds(arrays, "scan.floors", trees)
     return Scan(
@@ -42,6 +55,7 @@ def _scan(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Scan:
         trees,
         rejection_thresholds,
         checked_number(settings, "scales_per_octave", *LIMITS["scales_per_octave"], int),
+        head,
     )
 
 

@@ -13,7 +13,9 @@ from detector.features.octaves import Octaves
 from detector.kernels.jit import kernel
 from detector.parallel import map_on_threads
 from detector.search import masks
+from detector.search.cascade.fitting import fitted_boxes
 from detector.search.cascade.pyramid import Tiles, plan_tiles
+from detector.search.dense.windows import Head
 from detector.trees.cascade import Cascade, buffers, prepare, survivors
 from detector.trees.flat import Trees
 
@@ -29,6 +31,7 @@ class Scan:
     trees: Trees
     rejection_thresholds: np.ndarray
     scales_per_octave: int
+    head: Head | None = None  # on learned features, it gives each window's box
 
     @cached_property
     def _cascade(self) -> Cascade:
@@ -43,12 +46,23 @@ class Scan:
         threads: int = 1,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The person's box and the score of every window that survives, in or near the `mask`."""
+        return self.windows(octaves, min_height, max_height, mask, threads)[:2]
+
+    def windows(
+        self,
+        octaves: Octaves,
+        min_height: float,
+        max_height: float = math.inf,
+        mask: np.ndarray | None = None,
+        threads: int = 1,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The same, and then the boxes around which the windows themselves lie."""
         features, size = self.features, tuple(octaves.layout[0, 1:].tolist())
         tiles = plan_tiles(features, size, min_height, max_height, self.scales_per_octave)
         if mask is not None:
             tiles = tiles.near(mask, _REACH, features)
         if not len(tiles.grids):
-            return np.empty((0, 4)), np.empty(0)
+            return np.empty((0, 4)), np.empty(0), np.empty((0, 4))
         parts = tiles.split(_PARTS_A_THREAD * threads) if threads > 1 else [tiles]
         found = map_on_threads(partial(self._scan, octaves), parts, threads)
         windows = np.concatenate([windows for part in found for windows in part])
@@ -56,25 +70,23 @@ class Scan:
             windows = windows[
                 masks.near(mask, windows[:, :2], windows[:, 2] * features.person_height * _REACH)
             ]
-        return around(windows[:, :2], windows[:, 2] * features.person_height), windows[:, 3]
+        places = around(windows[:, :2], windows[:, 2] * features.person_height)
+        return places if self.head is None else windows[:, 4:], windows[:, 3], places
 
     def _scan(self, octaves: Octaves, tiles: Tiles) -> list[np.ndarray]:
         cascade, work = self._cascade, buffers(len(_ZEROS))
         layout = self.features.step, *self.features.window_middle
         if isinstance(self.features, channels.Channels):
             return _scan_channels(cascade, octaves, *tiles, layout, channels.buffers(), _ZEROS, work)
-        return [
-            _scan_tile(
-                cascade,
-                *self.features.maps(octaves, corner, *grid.tolist()),
-                corner,
-                grid,
-                layout,
-                _ZEROS,
-                work,
-            )
-            for corner, grid in zip(*tiles, strict=True)
-        ]
+        found = []
+        for corner, grid in zip(*tiles, strict=True):
+            maps = self.features.maps(octaves, corner, *grid.tolist())
+            windows = _scan_tile(cascade, *maps, corner, grid, layout, _ZEROS, work)
+            if self.head is not None:
+                starts = work[0][: len(windows)]
+                windows = np.c_[windows, fitted_boxes(self.head, self.features.shape, maps, starts, windows)]
+            found.append(windows)
+        return found
 
 
 @kernel

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from detector.boxes import centres, clipped, heights, widths
-from detector.features import FEATURES
+from detector.features import FEATURES, Learned
 from detector.features.exposure import well_exposed
 from detector.features.octaves import Octaves, build_octaves
 from detector.planes import Searchable
@@ -17,11 +17,13 @@ from detector.search.cascade.scan import Scan
 from detector.search.cascade.second_person import with_second_people
 from detector.search.cascade.stage import Stage
 from detector.search.checks import check_searchable, named_arrays
-from detector.search.suppression import suppress
+from detector.search.dense.search import network_arrays
+from detector.search.suppression import suppress, vote
 from detector.trees.flat import Trees
 
-VERSION = 1  # of the model format
+VERSION, LEARNED_VERSION = 1, 3  # of the model format
 _WINDOW_IOU, _WINDOW_SHARE = 0.4, 0.65
+_VOTE_IOU, _FITTED_IOU, _FITTED_SHARE = 0.55, 0.5, 0.8  # for boxes that a head has fitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,10 @@ class CascadeSearch:
         boxes, scores = self.propose(octaves, min_height, max_height, mask, threads)
         if self.stages:
             boxes, scores = merge(boxes, scores, self.rescorer)
+        elif self.scan.head is not None:
+            boxes, scores = vote(boxes, scores, _VOTE_IOU)
+            kept = suppress(boxes, scores, _FITTED_IOU, _FITTED_SHARE)
+            boxes, scores = boxes[kept], scores[kept]
         else:  # a bare scan's windows lie all around a person, and its scores may be any learner's
             kept = suppress(boxes, scores, _WINDOW_IOU, _WINDOW_SHARE)
             boxes, scores = boxes[kept], scores[kept]
@@ -85,10 +91,20 @@ class CascadeSearch:
 
     def settings(self) -> dict[str, Any]:
         features: Any = self.scan.features
-        scan = {**asdict(features), "scales_per_octave": self.scan.scales_per_octave}
+        if isinstance(features, Learned):
+            version, scan = (
+                LEARNED_VERSION,
+                {"layers": [layer.wiring._asdict() for layer in features.network.layers]},
+            )
+        else:
+            version, scan = VERSION, asdict(features)
         return {
-            "version": VERSION,
-            "scan": {"features": self._features_name, **scan},
+            "version": version,
+            "scan": {
+                "features": self._features_name,
+                **scan,
+                "scales_per_octave": self.scan.scales_per_octave,
+            },
             "stages": [stage.settings() for stage in self.stages],
             "judge": self.rescorer is not None,
             "seeker": self.second_person_head and self.second_person_head.settings(),
@@ -96,6 +112,8 @@ class CascadeSearch:
 
     def arrays(self) -> dict[str, np.ndarray]:
         arrays = {"scan.floors": self.scan.rejection_thresholds} | named_arrays("scan.trees", self.scan.trees)
+        if isinstance(self.scan.features, Learned) and self.scan.head is not None:
+            arrays |= network_arrays(self.scan.features.network, self.scan.head)
         for number, stage in enumerate(self.stages):
             arrays |= stage.arrays(f"stage{number}")
         if self.second_person_head is not None:

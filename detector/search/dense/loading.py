@@ -20,22 +20,18 @@ _MAX_BYTES = 512  # of all the maps, for each cell of the input
 
 
 def load_dense(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> DenseSearch:
-    network, read = _network(settings["layers"], arrays), settings["read"]
+    network, read = load_network(settings["layers"], arrays), settings["read"]
     require(1 <= len(read) <= _MAX_READ and len(settings["rescorers"]) <= MAX_RESCORERS, "settings")
     for number in read:
         require(type(number) is int and 1 <= number <= len(network.layers), "read")
         require(network.halvings[number] >= network.halvings[-1], "read")
-    head = Head(
-        checked_array(arrays, "head.weights", np.int16, (OUTPUTS, network.channels[-1])),
-        _factors(arrays, "head.factors", (2, OUTPUTS)),
-    )
     n_features, rescorers = N_OWN_FEATURES + sum(network.channels[number] for number in read), []
     for number, rescorer in enumerate(settings["rescorers"]):
         n_features += N_LOOK_FEATURES * bool(rescorer["look"])
         rescorers.append(_rescorer(rescorer, arrays, f"rescorer{number}", n_features))
     return DenseSearch(
         network,
-        head,
+        load_head(network, arrays),
         tuple(read),
         checked_number(settings, "shown_height", 16, SIZES[1]),
         checked_number(settings, "least_log_odds", -20, 20),
@@ -43,7 +39,14 @@ def load_dense(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Dense
     )
 
 
-def _network(layers: list[dict[str, Any]], arrays: dict[str, np.ndarray]) -> Network:
+def load_head(network: Network, arrays: dict[str, np.ndarray]) -> Head:
+    return Head(
+        checked_array(arrays, "head.weights", np.int16, (OUTPUTS, network.channels[-1])),
+        _factors(arrays, "head.factors", (2, OUTPUTS)),
+    )
+
+
+def load_network(layers: list[dict[str, Any]], arrays: dict[str, np.ndarray]) -> Network:
     require(1 <= len(layers) <= _MAX_LAYERS, "layers")
     wirings = [_wiring(layer, number) for number, layer in enumerate(layers)]
     channels, levels, loaded = [INPUTS, *(wiring.filters for wiring in wirings)], halvings(wirings), []

@@ -135,9 +135,7 @@ class DenseSearch:
         }
 
     def arrays(self) -> dict[str, np.ndarray]:
-        arrays = named_arrays("head", self.head)
-        for number, (_, weights, factors) in enumerate(self.network.layers):
-            arrays |= {f"layer{number}.weights": weights, f"layer{number}.factors": factors}
+        arrays = network_arrays(self.network, self.head)
         for number, rescorer in enumerate(self.rescorers):
             arrays |= named_arrays(f"rescorer{number}.scorer", rescorer.scorer)
             if rescorer.regressor is not None:
@@ -145,3 +143,10 @@ class DenseSearch:
             if rescorer.look is not None:
                 arrays |= rescorer.look.arrays(f"rescorer{number}.look")
         return arrays
+
+
+def network_arrays(network: Network, head: Head) -> dict[str, np.ndarray]:
+    arrays = named_arrays("head", head)
+    for number, (_, weights, factors) in enumerate(network.layers):
+        arrays |= {f"layer{number}.weights": weights, f"layer{number}.factors": factors}
+    return arrays

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from detector.ensemble import LEARNERS
-from detector.ensemble.stumps import StumpBooster
 from detector.errors import InputError
 from detector.evaluation.cv.settings import Settings
-from detector.training.recipe import MIN_HEIGHT, OWN_LEARNER, Recipe, ScanRecipe
+from detector.training.recipe import MIN_HEIGHT, Recipe, ScanRecipe
+from detector.training.scan import is_boosted
 from detector.training.trainer import check_choices
 
 _FOR_CROPS = "noise", "labelled"
@@ -45,8 +45,7 @@ class FrameSettings(Settings):
     def recipe(self, learner: str, n_frames: int) -> Recipe:
         """That of `detector train`, with these options, and with less mining in a small set."""
         usual, kind = Recipe(), LEARNERS.get(learner)
-        is_boosted = learner == OWN_LEARNER or issubclass(LEARNERS[learner], StumpBooster)
-        size = self.rounds if is_boosted else self.trees
+        size = self.rounds if is_boosted(learner) else self.trees
 
         def lighter(scan: ScanRecipe) -> ScanRecipe:
             images = min(max(round(_MINED_SHARE * n_frames), _LEAST_MINED), scan.images)
@@ -59,6 +58,8 @@ class FrameSettings(Settings):
             usual,
             scan=scan,
             other_learners_scan=scan,
+            learned_scan=lighter(usual.learned_scan),
+            learned_forest_scan=lighter(usual.learned_forest_scan),
             learner_settings=frozendict({key: value for key, value in options.items() if key in taken}),
             hog_grid=self.grid or usual.hog_grid,
         )

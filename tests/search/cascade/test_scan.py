@@ -54,7 +54,9 @@ def test_a_window_scores_the_same_cut_out_with_a_margin(features, clip_frames, r
 
 
 @both_features
-@pytest.mark.parametrize("depths", [[1] * 5, [2] * 19, [2] * 19 + [3] * 10, [5] * 11, [1, 2] * 140])
+@pytest.mark.parametrize(
+    "depths", [[1] * 5, [2] * 19, [2] * 19 + [3] * 10, [5] * 11, [1, 2] * 140, [2] * 8 + [0, 9, 1] * 3]
+)
 def test_the_cascade_keeps_the_windows_that_clear_every_rejection_threshold(
     features, depths, clip_frames, random_trees
 ):
