@@ -28,6 +28,7 @@ from detector.errors import InputError
 from detector.io.frames import Frame, display_size
 from detector.io.images import encode_jpeg
 from detector.io.sources import Footage, Source
+from detector.tracking.lookout import STEP
 lazy from detector.counting.clips import Clips
 
 _CLIPS = "clips"
@@ -85,6 +86,11 @@ class _Tracking(Job):
     @property
     def saves_pictures(self) -> bool:
         return self.options.draw or self.options.clips
+
+    @property
+    def step(self) -> float:
+        options = self.options
+        return 0 if self.saves_pictures or options.show or options.steps or options.whole_frames else STEP
 
     def settings(self) -> dict[str, Any]:
         options = self.options
@@ -154,7 +160,7 @@ def _with_scenes(observations: Iterator[Observation], started: float | None) -> 
     due = [_SCENE_SECONDS, 0.0]
     for seen in observations:
         scene = None
-        if due and seen.frame.time >= due[-1]:
+        if due and seen.frame.has_pixels and seen.frame.time >= due[-1]:
             due.pop()
             scene = _scene(seen.frame)
         yield Tracked(**vars(seen), started=started, scene=scene)

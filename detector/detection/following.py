@@ -1,10 +1,9 @@
 """A video's frames with their people tracked. It takes the place of the pipeline's `observe`."""
 
+import math
 from collections import deque
 from collections.abc import Generator, Iterable
 from contextlib import closing
-from functools import partial
-from itertools import repeat
 
 import numpy as np
 
@@ -14,11 +13,11 @@ from detector.detection.detector import Detector
 from detector.detection.pipeline import Observation
 from detector.detection.regions import region_mask, within
 from detector.errors import InputError
-from detector.io.frames import Frame, display_size, display_stretch, searchable
+from detector.io.frames import Frame, display_size, display_stretch, searchable, starts_a_step
 from detector.io.sources import Footage
 from detector.parallel import interruptible, read_ahead
 from detector.tracking.lookout import STEP, Lookout
-from detector.tracking.tracker import Sighted, Tracker
+from detector.tracking.tracker import Tracker
 
 _DELAY, _LIVE_DELAY = 3.0, 1.0  # seconds
 _MOST_PIXELS = 600e6  # of the frames that wait, which shortens the delay of 4K video
@@ -31,67 +30,77 @@ def followed(
     if footage.rate is None:
         raise InputError("a still image has nobody to follow; give a video, or use `detector detect`")
     delay = _LIVE_DELAY if footage.is_live else _DELAY
-    tracker, lookout, size, shift = Tracker(detect.threshold, detect.min_height), None, None, np.zeros(2)
-    waiting: deque[tuple[Frame, np.ndarray, Detections | None]] = deque()
-
-    @interruptible()
-    def take(frames: list[Frame]) -> None:
-        nonlocal lookout, size, shift
-        last, stretch = frames[-1], display_stretch(frames[-1])
-        if lookout is None or size != display_size(last):
-            size, heights = display_size(last), (detect.min_height, detect.max_height)
-            mask = region_mask(regions * stretch, *size[::-1])
-            lookout = Lookout(detect.model, heights, searchable(last), mask, detect.threads, whole)
-        sighted, steps = lookout(last.time, [partial(searchable, frame) for frame in frames])
-        if len(regions):
-            is_wanted = within(centres(sighted.boxes), regions * stretch)
-            sighted = Sighted(*(part[is_wanted] for part in sighted))
-        *shifts, shift = shift + steps.cumsum(axis=0)
-        tracker.update(last.time, sighted, size, shift)
-        waiting.extend(zip(frames, shifts, repeat(None), strict=False))
-        waiting.append((last, shift, Detections(sighted.boxes / stretch, sighted.confidence)))
-
-    @interruptible()
-    def give() -> Observation:
-        frame, shift, sighted = waiting.popleft()
-        boxes, confidence, ids = tracker.people(frame.time, shift)
-        if frame.pixel_aspect != 1:
-            boxes /= display_stretch(frame)
-        return Observation(frame, Detections(boxes, confidence, ids), True, sighted)
-
-    fault: BaseException | None = None
+    follower, fault = _Follower(detect, regions, whole), None
     stretches = _stretches(footage.frames, 0 if whole else STEP)
     with closing(read_ahead(stretches, 1 if footage.is_live else detect.threads)) as ahead:
         while fault is None:
             try:
-                take(frames := next(ahead))
+                follower.take(next(ahead))
             except (Exception, KeyboardInterrupt) as error:  # the frames before it are not lost
                 fault = error
-            while waiting and (fault or _is_due(waiting, frames[-1].time - delay)):
-                yield give()
+            while follower.is_due(0 if fault else delay):
+                yield follower.give()
     if not isinstance(fault, StopIteration):
         raise fault
 
 
-def _is_due(waiting: deque, time: float) -> bool:
-    width, height = waiting[0][0].size
-    return waiting[0][0].time <= time or len(waiting) * width * height > _MOST_PIXELS
+class _Follower:
+    def __init__(self, detect: Detector, regions: np.ndarray, whole: bool) -> None:
+        self._detect, self._regions, self._whole = detect, regions, whole
+        self._tracker = Tracker(detect.threshold, detect.min_height)
+        self._lookout: Lookout | None = None
+        self._shift = np.zeros(2)
+        self._waiting: deque[tuple[Frame, np.ndarray, Detections | None]] = deque()
+
+    @interruptible()
+    def take(self, frames: list[Frame]) -> None:
+        """The last is searched, unless the video ends with one that was not decoded."""
+        last, sightings, turn = frames[-1], None, np.zeros(2)
+        if last.has_pixels:
+            sightings, turn = self._search(last)
+        for place, frame in enumerate(frames, 1):
+            shift = self._shift + turn * (place / len(frames))
+            self._waiting.append((frame, shift, sightings if frame is last else None))
+        self._shift = self._shift + turn
+
+    def is_due(self, delay: float) -> bool:
+        if not self._waiting:
+            return False
+        first, last = self._waiting[0][0], self._waiting[-1][0]
+        return last.time - first.time >= delay or len(self._waiting) * math.prod(first.size) > _MOST_PIXELS
+
+    @interruptible()
+    def give(self) -> Observation:
+        frame, shift, sightings = self._waiting.popleft()
+        boxes, confidence, ids = self._tracker.people(frame.time, shift)
+        if frame.pixel_aspect != 1:
+            boxes /= display_stretch(frame)
+        return Observation(frame, Detections(boxes, confidence, ids), True, sightings)
+
+    def _search(self, frame: Frame) -> tuple[Detections, np.ndarray]:
+        """As a player would show it. Gives what was sighted, and how far the camera has moved the scene."""
+        detect, image, stretch = self._detect, searchable(frame), display_stretch(frame)
+        regions = self._regions * stretch
+        if self._lookout is None or self._lookout.shape != image.shape:
+            heights, mask = (detect.min_height, detect.max_height), region_mask(regions, *image.shape[:2])
+            self._lookout = Lookout(detect.model, heights, image, mask, detect.threads, self._whole)
+        sighted, turn = self._lookout(frame.time, image)
+        if len(regions):
+            sighted = sighted.only(within(centres(sighted.boxes), regions))
+        self._tracker.update(frame.time, sighted, display_size(frame), self._shift + turn)
+        return Detections(sighted.boxes / stretch, sighted.confidence), turn
 
 
-def _stretches(frames: Iterable[Frame], seconds: float) -> Generator[list[Frame]]:
-    """Frames of one size, of which the last is to be searched."""
+def _stretches(frames: Iterable[Frame], step: float) -> Generator[list[Frame]]:
+    """Each ends with a frame to be searched: the first in each step, and the very last."""
     stretch: list[Frame] = []
-    searched: Frame | None = None
+    searched = -math.inf
     try:
         for frame in frames:
-            is_new = searched is None or display_size(frame) != display_size(searched)
-            if is_new and stretch:
-                yield stretch
-                stretch = []
             stretch.append(frame)
-            if searched is None or is_new or frame.time - searched.time >= seconds:
+            if frame.has_pixels and starts_a_step(frame.time, max(searched, frame.time - 2 * step), step):
                 yield stretch
-                stretch, searched = [], frame
+                stretch, searched = [], frame.time
     except Exception:
         if stretch:
             yield stretch

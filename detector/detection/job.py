@@ -59,6 +59,11 @@ class Job:
     def saves_pictures(self) -> bool:
         return self.options.draw
 
+    @property
+    def step(self) -> float:
+        """It needs the pixels of one frame in so many seconds."""
+        return 0
+
     def settings(self) -> dict[str, Any]:
         """All that a run's files depend on, as JSON gives it back."""
         detect, options = self.detect, self.options

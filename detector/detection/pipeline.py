@@ -4,10 +4,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from detector.detection.detections import Detections
-from detector.io.frames import Frame
+from detector.io.frames import Frame, no_pixels
 from detector.io.sources import Footage
 from detector.parallel import in_order
 
@@ -39,11 +37,6 @@ type Find = Callable[[Frame, int], Detections]
 # Called once for each source. As a generator, it may keep state, and change, drop or hold back frames.
 type Step = Callable[[Iterator[Observation]], Generator[Observation]]
 type Sink = Callable[[Observation], None]
-
-
-def no_pixels(width: int, height: int) -> np.ndarray:
-    """An image of that size with no channels."""
-    return np.empty((height, width, 0), np.uint8)
 
 
 def observe(footage: Footage, find: Find, threads: int, steps: Sequence[Step] = ()) -> Generator[Observation]:

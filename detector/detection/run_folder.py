@@ -11,11 +11,11 @@ from typing import Any
 
 from detector.detection.failures import noting_failure
 from detector.detection.job import Job, Outcome, Task, digest, people_of
-from detector.detection.pipeline import Observation, no_pixels
+from detector.detection.pipeline import Observation
 from detector.detection.sinks.result_files import CocoWriter, Writer
 from detector.errors import InputError
 from detector.io.files import RUN_MARKER
-from detector.io.frames import Frame
+from detector.io.frames import Frame, no_pixels
 from detector.io.journal import JOURNAL, Entry, Journal, JournalWriter
 from detector.io.outputs import WouldOverwrite, drawing_path, last_run_folder, new_run_folder, unused_stem
 from detector.io.sources import Source

@@ -128,7 +128,7 @@ def _process(
     options, threads, outcome = job.options, job.detect.threads, Outcome()
     with noting_failure(task.source, outcome.problems), ExitStack() as stack:
         footage = stack.enter_context(
-            opened(task.source, options.every, options.reconnect, base, options.insecure)
+            opened(task.source, options.every, options.reconnect, base, options.insecure, job.step)
         )
         if pace:
             footage, threads = pace(footage)

@@ -5,15 +5,17 @@ import heapq
 import math
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from itertools import repeat
 from typing import Any
 
 import av
 from av.container import InputContainer
 
+from detector.io.skipping import Need, Skipper
 from detector.io.timeline import Stamped
 
-# A frame, and the width over the height of its pixels.
-type Picture = tuple[av.VideoFrame, Fraction]
+# A frame, or None if it was skipped, and the width over the height of its pixels.
+type Picture = tuple[av.VideoFrame | None, Fraction]
 
 # Containers round the length that they state.
 _LENGTH_SLACK = 0.25
@@ -37,9 +39,15 @@ def as_fraction(ratio: av.AVRational | Fraction | int) -> Fraction:
 
 
 class Decoder:
-    """One pass over a stream. Afterwards, `count` frames have come out."""
+    """One pass over a stream. Afterwards, `count` frames have come out.
 
-    def __init__(self, container: InputContainer, stream: av.VideoStream, rate: Fraction) -> None:
+    Frames without a `need` are skipped if no other depends on them. Only H.264 says so reliably: in HEVC, a
+    higher temporal layer may.
+    """
+
+    def __init__(
+        self, container: InputContainer, stream: av.VideoStream, rate: Fraction, need: Need | None = None
+    ) -> None:
         self.count = 0
         self._container, self._stream, self._rate = container, stream, rate
         self._codec: Any = stream.codec_context
@@ -60,6 +68,10 @@ class Decoder:
         self._pending: list[int] = []
         self._flagged: list[int] = []  # the packets at which counters jumped, other than at a join
         self._lost_chunks, self._is_index_due = 0, False
+        self._is_intra = self._codec.codec.intra_only
+        can_skip = self._is_intra or (self._codec.name == "h264" and not self._is_avi)
+        self._skipper = Skipper(stream, self._tick, need) if need and can_skip else None
+        self._skipped: set[int] = set()  # timestamps
 
     def pictures(self, packets: Iterable[av.Packet]) -> Iterator[Stamped[Picture]]:
         """`packets` are those of all streams."""
@@ -79,24 +91,50 @@ class Decoder:
                 given_up.clear()
             elif ticks in given_up:  # a B-frame's reference, held back by the damage until its turn had gone
                 continue
-            passed = self._overtaken_by(ticks)
+            aspect, passed = as_fraction(fixed or codec.sample_aspect_ratio or 1), self._overtaken_by(ticks)
+            if self._skipper:
+                self._skipped -= {ticks}
+                for earlier in sorted(each for each in self._skipped if ticks is None or each < ticks):
+                    self._skipped.remove(earlier)
+                    self._skipper.confirm(earlier)
+                    self.count += 1
+                    lost = [each for each in passed if each < earlier]
+                    passed = [each for each in passed if each > earlier]
+                    yield Stamped(
+                        (None, aspect),
+                        earlier * self._tick,
+                        is_doubted,
+                        [each * self._tick for each in lost if is_doubted],
+                    )
+                # A picture may take two packets if it is interlaced.
+                self._skipper.confirm(None if frame.interlaced_frame else ticks)
             undecoded = [earlier * self._tick for earlier in passed] if is_doubted else []
             given_up += [earlier for earlier in passed if earlier > last_ticks]
             last_ticks = last_ticks if ticks is None else ticks
             self.count += 1
-            picture = frame, as_fraction(fixed or codec.sample_aspect_ratio or 1)
-            yield Stamped(picture, None if ticks is None else ticks * self._tick, is_doubted, undecoded)
+            yield Stamped(
+                (frame, aspect), None if ticks is None else ticks * self._tick, is_doubted, undecoded
+            )
 
     def is_whole(self) -> bool:
         return bool(self.count) and not (self._is_damaged or self._flagged or self._ends_early())
 
     def _frames(self, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
-        for packet in packets:
+        marked = self._skipper.marked(packets) if self._skipper else zip(packets, repeat(False))
+        for packet, is_needless in marked:
             self._measure(packet)
             if self._form in _HEADER_BYTES and self._skips_bytes(packet):
                 self._note_skip()
             if packet.stream_index == self._stream.index:
                 self._expect(packet)
+                if self._is_damaged or self.count < self._doubted_until:
+                    is_needless = False
+                if is_needless and packet.pts is not None:
+                    self._skipped.add(packet.pts)
+                    if self._is_intra:
+                        continue
+                if self._skipper:
+                    self._codec.skip_frame = "NONREF" if is_needless else "DEFAULT"
                 yield from self._decode(packet)
             elif packet.is_corrupt:
                 self._note_skip()
@@ -107,6 +145,7 @@ class Decoder:
             return self._codec.decode(packet)
         except av.FFmpegError:
             self._note_damage()
+            self._skipped -= {packet and packet.pts}
             return []
 
     def _overtaken_by(self, ticks: int | None) -> list[int]:

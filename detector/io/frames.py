@@ -23,6 +23,7 @@ VIDEO_SUFFIXES = frozenset(
 MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 # Anamorphic formats stay within 3 to 1. Far beyond that, the header is wrong.
 _MAX_STRETCH = 5
+_ROUNDING = 0.0017  # seconds; some containers count milliseconds
 
 type Pixels = np.ndarray | Decoded
 
@@ -52,6 +53,20 @@ class Frame(NamedTuple):
     def size(self) -> tuple[int, int]:
         """The width and height."""
         return self.picture.shape[1], self.picture.shape[0]
+
+    @property
+    def has_pixels(self) -> bool:
+        return self.picture.shape[2] > 0
+
+
+def no_pixels(width: int, height: int) -> np.ndarray:
+    """An image of that size with no channels."""
+    return np.empty((height, width, 0), np.uint8)
+
+
+def starts_a_step(time: float, before: float, step: float) -> bool:
+    """Whether a multiple of `step` lies between two frames' times, or on the later, to a rounding error."""
+    return not step or (time + _ROUNDING) // step != (before + _ROUNDING) // step
 
 
 def display_size(frame: Frame) -> tuple[int, int]:

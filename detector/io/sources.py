@@ -152,11 +152,17 @@ def _still(location: Path | str, name: str, insecure: bool) -> Footage | None:
 
 @contextmanager
 def opened(
-    source: Source, every: int = 1, patience: float = 30, base: Path = Path(), insecure: bool = False
+    source: Source,
+    every: int = 1,
+    patience: float = 30,
+    base: Path = Path(),
+    insecure: bool = False,
+    step: float = 0,
 ) -> Iterator[Footage]:
     """One in `every` of the source's frames. A live one is tried again for `patience` seconds if it drops.
 
     A relative path is taken from `base`. With `insecure`, a server's certificate is not checked.
+    `step` is as in `Video.frames`.
     """
     if source.kind == "camera":
         # macOS asks for permission at the first opening, and can do so only on the main thread.
@@ -180,7 +186,8 @@ def opened(
         return
     with video:
         count = video.frame_count and -(-video.frame_count // every)
-        footage = Footage(video.frames(lambda number: number % every == 0), video.rate / every, count)
+        wanted = None if every == 1 else lambda number: number % every == 0
+        footage = Footage(video.frames(wanted, step), video.rate / every, count)
         # An image whose address does not say so. FFmpeg reads neither its EXIF data nor a HEIC's tiles.
         is_web_file = isinstance(location, str) and is_web(location)
         if video.is_still and is_web_file and _suffix(location) not in MEDIA_SUFFIXES:

@@ -4,6 +4,7 @@ import errno
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from fractions import Fraction
 from pathlib import Path
 from typing import Self
 
@@ -13,7 +14,7 @@ from av.container import InputContainer
 from detector.errors import InputError
 from detector.io.decoding import Decoder, as_fraction
 from detector.io.display import Decoded
-from detector.io.frames import Frame
+from detector.io.frames import Frame, no_pixels, starts_a_step
 from detector.io.timeline import LOOKAHEAD, Gap, Timeline
 from detector.io.urls import escaped, is_web, public_name, url_suffix
 lazy from detector.io.web import CERTIFICATE_REMEDY, TIMEOUT, Client, certificate_file
@@ -65,22 +66,36 @@ class Video:
     def __exit__(self, *_: object) -> None:
         self._container.close()
 
-    def frames(self, wanted: Callable[[int], bool] = lambda _: True) -> Iterator[Frame]:
-        """The frames whose numbers are `wanted`. A damaged file gives all that it can, then an InputError."""
+    def frames(self, wanted: Callable[[int], bool] | None = None, step: float = 0) -> Iterator[Frame]:
+        """The frames whose numbers are `wanted`. A damaged file gives all that it can, then an InputError.
+
+        If all are wanted, only the first in each `step` of seconds is sure to have pixels.
+        """
+
+        def need(number: int, time: float, before: float) -> bool:
+            return wanted(number) if wanted else starts_a_step(time, before, step)
+
         form = self._container.format
-        decoder = Decoder(self._container, self._stream, self.rate)
+        decoder = Decoder(
+            self._container, self._stream, self.rate, need if (wanted or step) and not self.is_live else None
+        )
         timeline = Timeline(
             self.rate,
             lookahead=0 if self.is_live else LOOKAHEAD,
             has_every_packet=form.name.startswith("mov") and bool(self._stream.frames),
             broadcast=bool(form.flags & av.format.Flags.ts_discont.value),
         )
-        is_spoilt, gaps = False, 0
+        is_spoilt, gaps, size, last_aspect = False, 0, (0, 0), Fraction(1)
         for (frame, aspect), number, seconds in timeline.place(decoder.pictures(self._packets())):
+            if frame is None:
+                if not wanted:
+                    yield Frame(no_pixels(*size), number, seconds, self.name, last_aspect, timeline.origin)
+                continue
             is_spoilt = frame.is_corrupt or ((is_spoilt or len(timeline.gaps) > gaps) and not frame.key_frame)
             gaps = len(timeline.gaps)
-            if wanted(number):
+            if not wanted or wanted(number):
                 picture = Decoded(frame, aspect, self.name)
+                size, last_aspect = (picture.shape[1], picture.shape[0]), picture.pixel_aspect
                 yield Frame(
                     picture, number, seconds, self.name, picture.pixel_aspect, timeline.origin, is_spoilt
                 )

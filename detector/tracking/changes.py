@@ -1,5 +1,7 @@
 """What has changed in a video, and how the camera has turned, both from small grey copies of its frames."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 
@@ -10,7 +12,8 @@ from detector.search.masks import CELL
 
 # A cell has changed if its mean differs by this share of the picture's tonal range, or by this many levels.
 _CHANGE, _LEAST_CHANGE = 0.025, 1.5
-_ACROSS, _DOWN = 9, 4  # cells by which the scene may move between two frames
+_WIDEST = 128  # cells; for following the camera, a wider thumbnail is shrunk
+_ACROSS, _DOWN = 14, 6  # of those cells, by which the scene may move between two searches
 _INERTIA = 0.9  # any shift must lower the mismatch to this share of what none leaves
 _NOISE, _JITTER = 1.5, 0.25  # usual differences once it has been found: in levels, and in cells
 _MOST_COVERED = 0.7
@@ -62,11 +65,14 @@ class Changes:
 
 def camera_shift(before: np.ndarray, after: np.ndarray, covered: np.ndarray) -> np.ndarray:
     """How far the scene has moved between two thumbnails, in pixels. The `covered` cells have no say."""
-    if covered.mean() > _MOST_COVERED:
+    if covered.mean() > _MOST_COVERED or min(before.shape) <= 2 * _DOWN:
         return np.zeros(2)
+    if (factor := -(-max(before.shape) // _WIDEST)) > 1:
+        shrunk = partial(cv2.resize, dsize=None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+        before, after, covered = shrunk(before), shrunk(after), shrunk(covered.view(np.uint8))
     limits = np.where(covered, np.uint8(0), np.uint8(_MISMATCH))
     shift = _best_shift(before.astype(np.uint8), after.astype(np.uint8), limits)
-    return CELL * _refined(before, after, limits, shift)
+    return CELL * factor * _refined(before, after, limits, shift)
 
 
 @kernel

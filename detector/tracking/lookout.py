@@ -1,8 +1,6 @@
 """Searching a video's frames, and only where it must."""
 
 import math
-from collections.abc import Callable, Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -17,7 +15,7 @@ from detector.tracking.changes import Changes, camera_shift, thumbnail
 from detector.tracking.tracker import Sighted
 
 # In seconds: between searches; at most between those of all that has changed; between those of everything.
-STEP, _SWEEP, _RENEWAL = 0.19, 0.5, 10.0
+STEP, _SWEEP, _RENEWAL = 0.2, 0.5, 10.0
 _WEAKEST = 0.05  # confidence
 _MOVING = 0.2  # the share of the scenery that must have changed for the camera to have moved
 
@@ -35,6 +33,7 @@ class Lookout:
         whole: bool,
     ) -> None:
         self._calibration, self._threads, self._whole = model.calibration, threads, whole
+        self.shape = first.shape
         self._watch = watch(model.search, first, *heights, mask)
         self._thumb = thumbnail(first)
         self._changes = Changes(self._thumb)
@@ -42,15 +41,11 @@ class Lookout:
         self._time = self._swept = self._renewed = -math.inf
         self._is_behind = False  # some change has not been searched
 
-    def __call__(
-        self, time: float, pictures: Sequence[Callable[[], Searchable]]
-    ) -> tuple[Sighted, np.ndarray]:
-        """Takes the frames since the last call. Gives who is in the last, which is at `time`, and (n, 2): how
-        far the camera has moved the scene in each."""
-        image = pictures[-1]()
+    def __call__(self, time: float, image: Searchable) -> tuple[Sighted, np.ndarray]:
+        """Who is there, and how far the camera has moved the scene since the last call."""
         thumb, step = thumbnail(image), min(time - self._time, _SWEEP)
         changed = self._changes(thumb)
-        shifts = self._shifts(pictures[:-1], thumb, changed, image.shape[:2])
+        turn = self._turn(thumb, changed)
         is_sweep = time + step - self._swept > _SWEEP  # the next search would come too late
         if self._whole or time - self._renewed >= _RENEWAL:
             changed[:], is_sweep, self._renewed = True, True, time
@@ -64,18 +59,11 @@ class Lookout:
                 not is_sweep,
             )
         self._time, self._thumb, self._swept = time, thumb, time if is_sweep else self._swept
-        return self._sighted, shifts
+        return self._sighted, turn
 
-    def _shifts(
-        self,
-        between: Sequence[Callable[[], Searchable]],
-        last: np.ndarray,
-        changed: np.ndarray,
-        shape: tuple[int, ...],
-    ) -> np.ndarray:
-        if changed.mean() > _MOVING / 2:
-            people = mask_of(self._sighted.boxes[self._sighted.confidence > 0.5], *shape)
+    def _turn(self, thumb: np.ndarray, changed: np.ndarray) -> np.ndarray:
+        if np.count_nonzero(changed) > _MOVING / 4 * changed.size:
+            people = mask_of(self._sighted.boxes[self._sighted.confidence > 0.5], *self.shape[:2])
             if np.count_nonzero(changed & ~people) > _MOVING * np.count_nonzero(~people):
-                thumbs = [self._thumb, *(thumbnail(each()) for each in between), last]
-                return np.array([camera_shift(*pair, people) for pair in pairwise(thumbs)])
-        return np.zeros((len(between) + 1, 2))
+                return camera_shift(self._thumb, thumb, people)
+        return np.zeros(2)

@@ -34,6 +34,9 @@ class Sighted(NamedTuple):
     confidence: np.ndarray
     looks: np.ndarray
 
+    def only(self, wanted: np.ndarray) -> Sighted:
+        return Sighted(self.boxes[wanted], self.confidence[wanted], self.looks[wanted])
+
 
 class Tracker:
     """`people` are asked for some time behind `update`. The longer that is, the better they are.
@@ -47,7 +50,7 @@ class Tracker:
         self._time, self._asked, self._last_id = -math.inf, -math.inf, 0
 
     def update(self, time: float, sighted: Sighted, size: tuple[int, int], shift: np.ndarray) -> None:
-        sighted = Sighted(*(part[sighted.confidence >= _WEAKEST * self._threshold] for part in sighted))
+        sighted = sighted.only(sighted.confidence >= _WEAKEST * self._threshold)
         step = 0.1 if self._time == -math.inf else min(time - self._time, _LONGEST_STEP)
         self._time, (boxes, confidence, looks) = time, sighted
         self._tracks = [track for track in self._tracks if self._is_kept(track)]
