@@ -49,7 +49,7 @@ def looked_at(
     is_wanted = (found.scores >= band[0]) & (found.scores <= band[1])
     if look is None:
         return found, np.flatnonzero(is_wanted)
-    rows = np.flatnonzero(is_wanted & (widths(found.boxes) <= _WIDEST * heights(found.boxes)))
+    rows = np.flatnonzero(is_wanted & is_upright(found.boxes))
     seen = np.zeros((len(found.boxes), N_LOOK_FEATURES), np.uint8)
     if len(rows):
         boxes = found.boxes[rows]
@@ -58,6 +58,10 @@ def looked_at(
             np.column_stack([scores, deltas_between(boxes[kept], fitted)]), _LOOK_RANGES
         )
     return found._replace(evidence=np.concatenate([found.evidence, seen], axis=1)), rows
+
+
+def is_upright(boxes: np.ndarray) -> np.ndarray:
+    return widths(boxes) <= _WIDEST * heights(boxes)
 
 
 def shifts_between(boxes: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
+from detector.boxes import clipped, heights
 from detector.features.learned import CELL, Maps, Views
+from detector.features.octaves import Octaves
 from detector.kernels.jit import kernel
 from detector.kernels.scratch import aligned
 from detector.search import masks
 from detector.search.dense.candidates import candidates
+from detector.search.dense.rescorer import is_upright
 from detector.search.dense.search import DenseSearch
 from detector.search.model import Glance
 
@@ -18,6 +21,7 @@ from detector.search.model import Glance
 _MARGIN = 12.0
 _SIZES = 20.0, 100.0  # the longer sides of the people who are looked for again in a view
 _SURROUNDINGS = 0.25  # around someone, in their longer side
+_SMALL, _MOST_REFITTED, _REFIT = 88.0, 8, 0.9  # a height; people a sweep; the share of the way that they move
 _LEAST_SCORE = -1.5  # of a box whose place is worth looking at again
 _CREDIT, _MOST_CREDIT = 3.0, 300.0  # seconds of attention that a place earns in a second, and at most
 
@@ -61,7 +65,20 @@ class DenseWatch:
             )
             credit = np.maximum(kept.attended_until[is_near] - time, 0) + _CREDIT * step
             kept.attended_until[is_near] = time + np.minimum(credit, _MOST_CREDIT)
-        return boxes, scores
+        return self._refitted(octaves, boxes, scores, threads) if is_sweep else boxes, scores
+
+    def _refitted(self, octaves: Octaves, boxes: np.ndarray, scores: np.ndarray, threads: int) -> np.ndarray:
+        """The maps are coarse for the smallest people, so a few of those get the second look, however sure."""
+        last = self._search.rescorers[-1] if self._search.rescorers else None
+        if not (last and last.look and self._kept):  # a later rescorer has learned how its user draws boxes
+            return boxes
+        tall, limit = heights(boxes), _SMALL * self._kept[0].views.corners[0, 2]
+        rows = np.flatnonzero((scores > last.band[1]) & (tall < limit) & is_upright(boxes))
+        if len(rows := rows[np.argsort(tall[rows], kind="stable")[:_MOST_REFITTED]]):
+            kept, fitted, sureness = last.look.look(octaves, boxes[rows], np.zeros(len(rows)), threads)
+            rows, fitted = rows[kept][sureness > 0], clipped(fitted[sureness > 0], *octaves.size)
+            boxes[rows] += _REFIT * (fitted - boxes[rows])
+        return boxes
 
 
 def _lasting(_: str, shape: tuple[int, ...], kind: type) -> np.ndarray:
