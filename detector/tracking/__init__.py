@@ -1,3 +1,3 @@
-"""Giving each person one id through a video. docs/tracking-method.md explains how."""
+"""Giving each person one id through a video. docs/tracking.md explains how."""
 
 LONGEST_ABSENCE = 10.0  # seconds after which an id that has not been given never returns

@@ -7,11 +7,11 @@ import numpy as np
 from detector.features.octaves import Octaves
 from detector.kernels.jit import kernel
 
-_BANDS, _BINS = 5, 8
+_BANDS, _BINS = 5, 12
 _ROWS = 30  # samples down a box
 _ACROSS = np.array([0.3, 0.7, 1, 1, 1, 1, 0.7, 0.3])  # their weights across it: the sides show the scene
 _WIDTH = 2 / 3  # of the box, that they cover
-_LEVELS = np.array([(0.0, 255.0), (111.0, 150.0), (103.0, 153.0)])  # of each plane's first and last bin
+_LEVELS = np.array([(0.0, 255.0), (113.0, 146.0), (107.0, 148.0)])  # of each plane's first and last bin
 LOOK = 3 * _BANDS * _BINS
 
 
@@ -37,5 +37,6 @@ def looks_of(octaves: Octaves, boxes: np.ndarray) -> np.ndarray:
 
 
 def unlikeness(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """(len(a), len(b)): 0 for looks in the same proportions, and 1 for those with no colour in common."""
-    return 1 - a @ b.T / np.outer(np.linalg.norm(a, axis=1), np.linalg.norm(b, axis=1))
+    """(len(a), len(b)): 0 for looks in the same proportions, 1 for no colour in common, NaN beside zeros."""
+    lengths = np.outer(np.linalg.norm(a, axis=1), np.linalg.norm(b, axis=1))
+    return 1 - a @ b.T / np.where(lengths > 0, lengths, np.nan)

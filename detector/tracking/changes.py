@@ -12,11 +12,13 @@ from detector.search.masks import CELL
 
 # A cell has changed if its mean differs by this share of the picture's tonal range, or by this many levels.
 _CHANGE, _LEAST_CHANGE = 0.025, 1.5
-_WIDEST = 128  # cells; for following the camera, a wider thumbnail is shrunk
+# A corner differs by so many levels from two neighbours, and is steady if it changes by under this share.
+_CORNER, _STEADY, _MANY = 3.0, 0.1, 0.25
+_WIDEST = 96  # cells; for following the camera, a wider thumbnail is shrunk
 _ACROSS, _DOWN = 14, 6  # of those cells, by which the scene may move between two searches
 _INERTIA = 0.9  # any shift must lower the mismatch to this share of what none leaves
 _NOISE, _JITTER = 1.5, 0.25  # usual differences once it has been found: in levels, and in cells
-_MOST_COVERED = 0.7
+_MOST_COVERED = 0.85
 _MISMATCH = 24  # levels; a larger difference counts no more, so that people and near things are outvoted
 
 
@@ -56,16 +58,28 @@ class Changes:
 
     def __call__(self, thumb: np.ndarray) -> np.ndarray:
         """A mask."""
-        samples = np.sort(thumb[:: len(thumb) // 16 + 1, :: thumb.shape[1] // 16 + 1], axis=None)
+        samples = np.sort(_samples(thumb), axis=None)
         tonal_range = samples[-1 - len(samples) // 100] - samples[len(samples) // 100]
         changed = cv2.absdiff(thumb, self._known) > max(_CHANGE * tonal_range, _LEAST_CHANGE)
         np.copyto(self._known, thumb, where=changed)
         return changed
 
 
+def brightening(before: np.ndarray, after: np.ndarray) -> float:
+    """The factor by which most of the picture has grown brighter."""
+    ratios = np.sort((_samples(after) + 1) / (_samples(before) + 1), axis=None)
+    return ratios.item(len(ratios) // 2)
+
+
+def _samples(thumb: np.ndarray) -> np.ndarray:
+    return thumb[:: len(thumb) // 16 + 1, :: thumb.shape[1] // 16 + 1]
+
+
 def camera_shift(before: np.ndarray, after: np.ndarray, covered: np.ndarray) -> np.ndarray:
     """How far the scene has moved between two thumbnails, in pixels. The `covered` cells have no say."""
     if covered.mean() > _MOST_COVERED or min(before.shape) <= 2 * _DOWN:
+        return np.zeros(2)
+    if _stands_still(before, after, covered):
         return np.zeros(2)
     if (factor := -(-max(before.shape) // _WIDEST)) > 1:
         shrunk = partial(cv2.resize, dsize=None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
@@ -73,6 +87,21 @@ def camera_shift(before: np.ndarray, after: np.ndarray, covered: np.ndarray) -> 
     limits = np.where(covered, np.uint8(0), np.uint8(_MISMATCH))
     shift = _best_shift(before.astype(np.uint8), after.astype(np.uint8), limits)
     return CELL * factor * _refined(before, after, limits, shift)
+
+
+@kernel
+def _stands_still(before: np.ndarray, after: np.ndarray, covered: np.ndarray) -> bool:
+    """Whether many corners are just where they were. Then it is something large that moves, such as a bus."""
+    corners = steady = 0
+    for y in range(len(before) - 1):
+        for x in range(before.shape[1] - 1):
+            edge = np.float32(np.inf)
+            for thumb in (before, after):
+                edge = min(edge, abs(thumb[y, x + 1] - thumb[y, x]), abs(thumb[y + 1, x] - thumb[y, x]))
+            is_corner = (edge > _CORNER) & ~covered[y, x]
+            corners += is_corner
+            steady += is_corner & (abs(after[y, x] - before[y, x]) < edge * _STEADY)
+    return steady > _MANY * corners
 
 
 @kernel
@@ -99,8 +128,8 @@ def _refined(before: np.ndarray, after: np.ndarray, limits: np.ndarray, shift: n
     """To a fraction of a cell, by Lucas and Kanade's method, with less weight for cells that disagree."""
     across, down, (rows, columns) = int(shift[0]), int(shift[1]), before.shape
     u = v = 0.0
-    for _ in range(3):
-        xx = yy = 1.0
+    for _ in range(4):
+        xx = yy = 0.01  # so that a blank picture gives 0
         xy = xt = yt = 0.0
         for y in range(_DOWN + 1, rows - _DOWN - 1, rows // 30 + 1):
             for x in range(_ACROSS + 1, columns - _ACROSS - 1):

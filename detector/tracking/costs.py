@@ -42,7 +42,7 @@ def _surprise(error: np.ndarray, variance: np.ndarray) -> np.ndarray:
 
 
 def _colour(unlike: np.ndarray) -> np.ndarray:
-    return np.log((unlike + _COLOUR_FLOOR) / (_EVEN_COLOUR + _COLOUR_FLOOR))
+    return np.where(np.isnan(unlike), 0, np.log((unlike + _COLOUR_FLOOR) / (_EVEN_COLOUR + _COLOUR_FLOOR)))
 
 
 def sighting_costs(

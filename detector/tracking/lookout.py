@@ -11,13 +11,14 @@ from detector.search.masks import mask_of
 from detector.search.model import Glance, Model
 from detector.search.watching import watch
 from detector.tracking.appearance import LOOK, looks_of
-from detector.tracking.changes import Changes, camera_shift, thumbnail
+from detector.tracking.changes import Changes, brightening, camera_shift, thumbnail
 from detector.tracking.tracker import Sighted
 
 # In seconds: between searches; at most between those of all that has changed; between those of everything.
 STEP, _SWEEP, _RENEWAL = 0.2, 0.5, 10.0
 _WEAKEST = 0.05  # confidence
-_MOVING = 0.2  # the share of the scenery that must have changed for the camera to have moved
+_RELIT = 1.25  # a factor of brightness
+_MUCH = 0.05  # of the picture; if less has changed, the camera and the light have not
 
 
 class Lookout:
@@ -45,7 +46,12 @@ class Lookout:
         """Who is there, and how far the camera has moved the scene since the last call."""
         thumb, step = thumbnail(image), min(time - self._time, _SWEEP)
         changed = self._changes(thumb)
-        turn = self._turn(thumb, changed)
+        turn, is_relit = np.zeros(2), False
+        if np.count_nonzero(changed) > _MUCH * changed.size:
+            people = mask_of(self._sighted.boxes[self._sighted.confidence > 0.5], *self.shape[:2])
+            gain = brightening(self._thumb, thumb)
+            turn = camera_shift(np.minimum(gain * self._thumb, 255), thumb, people)
+            is_relit = not 1 / _RELIT < gain < _RELIT
         is_sweep = time + step - self._swept > _SWEEP  # the next search would come too late
         if self._whole or time - self._renewed >= _RENEWAL:
             changed[:], is_sweep, self._renewed = True, True, time
@@ -59,11 +65,4 @@ class Lookout:
                 not is_sweep,
             )
         self._time, self._thumb, self._swept = time, thumb, time if is_sweep else self._swept
-        return self._sighted, turn
-
-    def _turn(self, thumb: np.ndarray, changed: np.ndarray) -> np.ndarray:
-        if np.count_nonzero(changed) > _MOVING / 4 * changed.size:
-            people = mask_of(self._sighted.boxes[self._sighted.confidence > 0.5], *self.shape[:2])
-            if np.count_nonzero(changed & ~people) > _MOVING * np.count_nonzero(~people):
-                return camera_shift(self._thumb, thumb, people)
-        return np.zeros(2)
+        return self._sighted._replace(is_relit=is_relit), turn

@@ -5,9 +5,20 @@ import math
 import numpy as np
 
 from detector.tracking.appearance import LOOK
-from detector.tracking.paths import CENTRE, CONFIDENCE, REACH, SIGHTING, TIME, VELOCITY, Smoothing, state_at
+from detector.tracking.paths import (
+    CENTRE,
+    CONFIDENCE,
+    REACH,
+    SIGHTING,
+    STATE,
+    TIME,
+    VELOCITY,
+    Smoothing,
+    state_at,
+)
 
 PREDICTING, SMOOTHING = Smoothing(0.5, 0.5, 0.65, 0.12), Smoothing(0.23, 0.3, 0.55, 0.2)
+_BEARING = REACH * max(*PREDICTING[:3], *SMOOTHING[:3])  # seconds over which a sighting bears on a state
 _LOOK_MEMORY = 1.0  # seconds
 
 
@@ -22,13 +33,15 @@ class Track:
         self.evidence, self.peak, self.is_confirmed = 0.0, 0.0, False
         self.shown_from, self.shown_until = math.inf, -math.inf
         self.look, self.path = np.zeros(LOOK), np.empty((0, SIGHTING))
+        self.state = np.empty(STATE)  # at its last sighting
         self._between = math.inf, -math.inf, np.empty((2, 0))
 
     def add(self, sighting: np.ndarray, look: np.ndarray, step: float, wanted_from: float) -> None:
         """`step` is the time for which the sighting stands. No box before `wanted_from` will be asked for."""
-        needed = self.path[max(self.path[:, TIME].searchsorted(wanted_from) - 1, 0) :][:1, TIME]
-        first = self.path[:, TIME].searchsorted(needed - REACH * max(*PREDICTING[:3], *SMOOTHING[:3])).sum()
-        self.path, self.seen = np.vstack([self.path[first:], sighting]), sighting.item(TIME)
+        self.path, self.seen = np.concatenate([self.path, sighting[None]]), sighting.item(TIME)
+        times = self.path[:, TIME]
+        needed = times[max(times.searchsorted(wanted_from) - 1, 0)]
+        self.path = self.path[times.searchsorted(needed - _BEARING) :]
         self.state = state_at(self.path, len(self.path) - 1, PREDICTING)
         self.look = self.look * math.exp(-step / _LOOK_MEMORY) + step * look
 

@@ -12,13 +12,12 @@ from detector.tracking.costs import joining_costs, matches, sighting_costs
 from detector.tracking.paths import CENTRE, SIZE, STATE, VELOCITY, boxes_of, state_at
 from detector.tracking.track import PREDICTING, Track
 
-# Confidences, as shares of the threshold: of a box that may start a track; above which one counts in its
-# track's favour; and of one that may be the first or last that is shown.
-_START, _BAR, _ENDS = 0.35, 0.35, 0.5
-_WEAKEST = 0.12
+# Confidences, as shares of the threshold: of a box that may go on with a track; that may start one; above
+# which it counts in its track's favour; and that may be the first or last to be shown.
+_WEAKEST, _START, _BAR, _ENDS = 0.12, 0.35, 0.35, 0.5
 _SMALLEST = 0.92  # of `min_height`; someone who never comes nearer than this is left out
 _EVIDENCE = 0.22  # seconds at full confidence, that confirm a track
-_PATIENCE, _PATIENCE_UNCONFIRMED = 2.0, 0.85  # seconds unseen; after that, only joining brings a track back
+_PATIENCE, _PATIENCE_UNCONFIRMED = 1.8, 1.15  # seconds unseen; after that, only joining brings a track back
 _JOINING_AGE = 0.55  # seconds
 _LONGEST_GAP = 3.0  # seconds that are filled
 _LONGEST_STEP = 0.5  # seconds for which one sighting can stand
@@ -28,14 +27,15 @@ _EXIT = 1.15  # someone who is this many seconds' walk from the picture's edge i
 
 
 class Sighted(NamedTuple):
-    """One search's boxes, their confidences, and their looks."""
+    """One search's boxes, their confidences, and their looks. If the scene `is_relit`, old looks are void."""
 
     boxes: np.ndarray
     confidence: np.ndarray
     looks: np.ndarray
+    is_relit: bool = False
 
     def only(self, wanted: np.ndarray) -> Sighted:
-        return Sighted(self.boxes[wanted], self.confidence[wanted], self.looks[wanted])
+        return Sighted(self.boxes[wanted], self.confidence[wanted], self.looks[wanted], self.is_relit)
 
 
 class Tracker:
@@ -47,13 +47,16 @@ class Tracker:
     def __init__(self, threshold: float, min_height: float) -> None:
         self._threshold, self._least_size = threshold, _SMALLEST * min_height
         self._tracks: list[Track] = []
-        self._time, self._asked, self._last_id = -math.inf, -math.inf, 0
+        self._time = self._before = self._asked = -math.inf  # of the last two updates, and the last `people`
+        self._last_id = 0
 
     def update(self, time: float, sighted: Sighted, size: tuple[int, int], shift: np.ndarray) -> None:
         sighted = sighted.only(sighted.confidence >= _WEAKEST * self._threshold)
         step = 0.1 if self._time == -math.inf else min(time - self._time, _LONGEST_STEP)
-        self._time, (boxes, confidence, looks) = time, sighted
+        self._before, self._time, (boxes, confidence, looks, is_relit) = self._time, time, sighted
         self._tracks = [track for track in self._tracks if self._is_kept(track)]
+        for track in self._tracks if is_relit else ():
+            track.look[:] = 0
         if not len(boxes):
             return
         near, steady = _EDGE * heights(boxes)[:, None] + 1, boxes - np.tile(shift, 2)
@@ -91,11 +94,11 @@ class Tracker:
 
     def _is_kept(self, track: Track) -> bool:
         if not track.is_confirmed:
-            return self._time - track.seen <= _PATIENCE_UNCONFIRMED + _LONGEST_STEP
+            return self._before - track.seen <= _PATIENCE_UNCONFIRMED
         return self._time - track.shown_until < LONGEST_ABSENCE or self._asked < track.shown_until
 
     def _matched(self, sighted: Sighted, size: tuple[int, int], shift: np.ndarray) -> list[tuple[Track, int]]:
-        tracks = [track for track in self._tracks if self._time - track.seen <= _PATIENCE]
+        tracks = [track for track in self._tracks if self._before - track.seen <= _PATIENCE]
         if not tracks:
             return []
         states = np.array([track.state for track in tracks])

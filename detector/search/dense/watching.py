@@ -68,7 +68,7 @@ class DenseWatch:
         return self._refitted(octaves, boxes, scores, threads) if is_sweep else boxes, scores
 
     def _refitted(self, octaves: Octaves, boxes: np.ndarray, scores: np.ndarray, threads: int) -> np.ndarray:
-        """The maps are coarse for the smallest people, so a few of those get the second look, however sure."""
+        """The maps are coarse for the smallest people, so a few of those get the second look anyway."""
         last = self._search.rescorers[-1] if self._search.rescorers else None
         if not (last and last.look and self._kept):  # a later rescorer has learned how its user draws boxes
             return boxes
