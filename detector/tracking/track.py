@@ -40,7 +40,7 @@ class Track:
         """`step` is the time for which the sighting stands. No box before `wanted_from` will be asked for."""
         self.path, self.seen = np.concatenate([self.path, sighting[None]]), sighting.item(TIME)
         times = self.path[:, TIME]
-        needed = times[max(times.searchsorted(wanted_from) - 1, 0)]
+        needed = times[max(int(times.searchsorted(wanted_from)) - 1, 0)]
         self.path = self.path[times.searchsorted(needed - _BEARING) :]
         self.state = state_at(self.path, len(self.path) - 1, PREDICTING)
         self.look = self.look * math.exp(-step / _LOOK_MEMORY) + step * look

@@ -119,7 +119,7 @@ class Tracker:
         track.evidence = max(track.evidence + (confidence - _BAR * self._threshold) * step, 0)
         track.peak = max(track.peak, confidence)
         is_sure = track.evidence >= _EVIDENCE * self._threshold and track.peak >= self._threshold
-        track.is_confirmed |= is_sure and track.state[SIZE].max() >= self._least_size
+        track.is_confirmed |= is_sure and float(track.state[SIZE].max()) >= self._least_size
         if confidence >= _ENDS * self._threshold:
             track.shown_from = min(track.shown_from, self._time - step / 2)
             track.shown_until = self._time + step / 2
