@@ -41,7 +41,7 @@ from detector.io.frames import Frame
 from detector.io.video import Video
 
 RATE, LOOP_FRAMES, NOISE, KEEPS_UP = 15, 150, 3, 0.95
-SETTLING_SECONDS, LONGEST_START_SECONDS = 1.0, 6.0
+SETTLING_SECONDS, LONGEST_START_SECONDS = 2.0, 5.0
 COLUMNS = "command", "scene", "cameras", "keeps up", "frames, worst camera", "delay", "95th percentile"
 COLUMNS += "cores", "memory", "each further camera"
 
@@ -195,9 +195,12 @@ def trials(command: str, stream: Stream, count: int, seconds: float) -> Iterator
             too_many = cameras
         if most + 1 >= too_many:
             return
-        filling = int(0.9 * os.process_cpu_count() * cameras / trial.cores)
-        # The first guess is seldom far out, so one that fails is followed by one a little lower.
-        guess = filling if too_many == math.inf else int(max((most + too_many) / 2, 0.8 * too_many))
+        filling = int(0.8 * os.process_cpu_count() * cameras / trial.cores)
+        if too_many == math.inf:
+            guess = filling
+        else:  # after a near miss, only a little lower
+            is_near = KEEPS_UP > trial.least_share > 0.8
+            guess = int(max((most + too_many) / 2, 0.8 * too_many * is_near))
         cameras = max(guess, most + 1)
 
 
@@ -205,7 +208,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("video", type=Path)
     parser.add_argument("--server", default="mediamtx")
-    parser.add_argument("--seconds", type=float, default=5, help="of each trial that are measured")
+    parser.add_argument("--seconds", type=float, default=4, help="of each trial that are measured")
     parser.add_argument("--trials", type=int, default=4, help="at most, for each command and scene")
     parser.add_argument("--commands", nargs="+", default=["track", "detect"])
     args = parser.parse_args()

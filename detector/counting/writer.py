@@ -1,6 +1,5 @@
 """A run's counts, written as its frames come."""
 
-import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -17,6 +16,7 @@ from detector.detection.sinks.result_files import Writer
 from detector.io.outputs import written_atomically
 
 _REFRESH_SECONDS = 60  # of the summary and the report, during a run
+_SOON_SECONDS = 1  # cameras that start together share one refresh
 
 
 class CountsWriter(Writer):
@@ -35,7 +35,7 @@ class CountsWriter(Writer):
         self._folder, self._on_event, self._counts = folder, on_event, counts
         self._results = Results(folder, folder, shapes)
         self._fresh: set[str] = set()  # the sources that have come past the journal's frames
-        self._last_refresh = -math.inf
+        self._next_refresh = time.monotonic() + _REFRESH_SECONDS
         self.files += [folder / name for name in self.names]
         self.callback(self._results.close)
         self.callback(self._conclude)
@@ -51,13 +51,13 @@ class CountsWriter(Writer):
         if stem not in self._results.open:
             self._results.begin(Scene(frame.source, stem, observation.size, started))
             if started is not None:  # it cannot be resumed, so a recount must find it in the summary
-                self._last_refresh = -math.inf
+                self._next_refresh = min(self._next_refresh, time.monotonic() + _SOON_SECONDS)
         assert people.id is not None
         seen = sightings(people.id, people.xyxy, observation.size) if people else []
         self._announce(stem, self._results.update(stem, frame.number, frame.time, seen))
-        if stem in self._fresh and time.monotonic() - self._last_refresh > _REFRESH_SECONDS:
+        if stem in self._fresh and time.monotonic() > self._next_refresh:
             self._results.publish()
-            self._last_refresh = time.monotonic()
+            self._next_refresh = time.monotonic() + _REFRESH_SECONDS
 
     def finish(self, stem: str) -> None:
         self._announce(stem, self._results.finish(stem))

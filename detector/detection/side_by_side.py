@@ -21,6 +21,8 @@ from detector.io.urls import is_web
 _OPENING_SECONDS = 3.0
 # A source that has been idle may use so much more time than the others, but not save up more.
 _CREDIT_SECONDS = 0.2
+# A longer turn counts as this: it may have gone on compiling, and paying that back would take minutes.
+_LONGEST_TURN_SECONDS = 0.1
 _MOMENT_SECONDS = 0.2
 
 # Given an open source, the footage to read and close in its place, and on how many threads.
@@ -167,13 +169,13 @@ class SideBySide:
         used = 0.0
         while not self._stop.is_set():
             if frames.wait():
-                used = self._turns.take(used) - time.perf_counter()
+                used, start = self._turns.take(used), time.perf_counter()
                 try:
                     if (frame := next(frames, None)) is None:
                         return
                     yield frame
                 finally:
-                    used += time.perf_counter()
+                    used += min(time.perf_counter() - start, _LONGEST_TURN_SECONDS)
                     self._turns.give_back()
 
 

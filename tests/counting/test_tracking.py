@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from detector import Detector, InputError
-from detector.counting import Line, Zone, count, recounting
+from detector.counting import Line, Zone, count, recounting, results, writer
 from detector.detection import runs
 from detector.io.frames import Frame
 from detector.io.sources import Footage
@@ -157,6 +157,14 @@ def test_a_live_source_has_clock_times_and_its_visits_end_at_ctrl_c(stage, monke
     assert events[events.event == "left"].seconds.tolist() == [1.1]
     assert len(list(folder.glob("clips/camera-0/20*_person-1_*"))) == 2
     assert pd.read_csv(count(folder).folder / "events.csv").equals(events)
+
+
+def test_a_run_can_be_recounted_while_it_goes_on(stage, monkeypatch):
+    monkeypatch.setattr(writer, "_REFRESH_SECONDS", 0)
+    monkeypatch.setattr(results, "write_tracks_page", lambda *_: None)
+    so_far = []
+    stage.track(out="out", draw=False, on_event=lambda event: so_far.append(count("out").counts["people"]))
+    assert so_far == [1, 2, 3, 3, 3, 3]  # all have appeared before the first is given up
 
 
 def test_a_still_and_a_line_outside_the_frame_get_one_line_and_leave_nothing(stage):

@@ -92,6 +92,17 @@ def test_cameras_get_equal_time_on_so_many_threads(threads):
     assert min(searched[1], searched[2]) > 1.5 * searched[4]
 
 
+def test_one_long_turn_does_not_shut_a_camera_out():
+    first = iter([1.5])
+    _, searched, _ = watch(
+        ["1", "2"],
+        lambda camera: next(first, 0.02) if camera == 1 else 0.02,
+        lambda seen: seen[2] >= 30,
+        draw=False,
+    )
+    assert searched[1] > 10
+
+
 def test_the_least_served_goes_next_and_idling_saves_up_little():
     turns, order = Turns(1), []
     turns.take(100)
