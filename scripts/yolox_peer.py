@@ -58,6 +58,13 @@ def anchors(height: int, width: int) -> np.ndarray:
 
 def search(network: Callable[[np.ndarray], np.ndarray], image: str) -> dict[str, Any]:
     pixels, start = cv2.imread(image), time.perf_counter()
+    boxes, scores = people_in(network, pixels)
+    return {"seconds": time.perf_counter() - start, "boxes": boxes.tolist(), "scores": scores.tolist()}
+
+
+def people_in(
+    network: Callable[[np.ndarray], np.ndarray], pixels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     scale = max(SCALE, LEAST_SIDE / max(pixels.shape))
     shown = cv2.resize(pixels, None, fx=scale, fy=scale)
     height, width = shown.shape[:2]
@@ -70,8 +77,7 @@ def search(network: Callable[[np.ndarray], np.ndarray], image: str) -> dict[str,
     sides = np.exp(outputs[:, 2:4]) * units
     corners = (places[:, :2] + outputs[:, :2]) * units - sides / 2
     kept = list(cv2.dnn.NMSBoxes(np.hstack([corners, sides]), scores, 0, MAX_IOU))
-    boxes, seconds = np.hstack([corners, corners + sides])[kept], time.perf_counter() - start
-    return {"seconds": seconds, "boxes": boxes.tolist(), "scores": scores[kept].tolist()}
+    return np.hstack([corners, corners + sides])[kept], scores[kept]
 
 
 if __name__ == "__main__":
