@@ -131,9 +131,14 @@ class _Tracking(Job):
         started = time.time() - first.time if footage.is_live else None
         for shape in shapes:
             shape.check_within(*first.size)
-        footage = replace(footage, frames=itertools.chain([first], frames))
+        scenes: dict[int, bytes] = {}
+        footage = replace(footage, frames=_taking_scenes(itertools.chain([first], frames), scenes))
         follow = partial(
-            followed, replace(self.detect, threads=threads), regions=self.regions, whole=options.whole_frames
+            followed,
+            replace(self.detect, threads=threads),
+            regions=self.regions,
+            whole=options.whole_frames,
+            keep_pixels=not self.step,
         )
         with ExitStack() as stack:
             found = stack.enter_context(
@@ -141,7 +146,10 @@ class _Tracking(Job):
             )
             for step in options.steps:
                 found = stack.enter_context(closing(step(found)))
-            tracked = _with_scenes(found, started)
+            tracked = (
+                Tracked(**vars(seen), started=started, scene=scenes.pop(seen.frame.number, None))
+                for seen in found
+            )
             yield from marked(tracked, shapes) if self.saves_pictures or options.show else tracked
 
     def sinks(self, stack: ExitStack, folder: Path, task: Task, footage: Footage, threads: int) -> list[Sink]:
@@ -156,14 +164,14 @@ class _Tracking(Job):
         draw_tracks(canvas, observation)
 
 
-def _with_scenes(observations: Iterator[Observation], started: float | None) -> Generator[Tracked]:
+def _taking_scenes(frames: Iterator[Frame], scenes: dict[int, bytes]) -> Generator[Frame]:
+    """`scenes` gains the report's pictures, by frame."""
     due = [_SCENE_SECONDS, 0.0]
-    for seen in observations:
-        scene = None
-        if due and seen.frame.has_pixels and seen.frame.time >= due[-1]:
+    for frame in frames:
+        if due and frame.has_pixels and frame.time >= due[-1]:
             due.pop()
-            scene = _scene(seen.frame)
-        yield Tracked(**vars(seen), started=started, scene=scene)
+            scenes[frame.number] = _scene(frame)
+        yield frame
 
 
 def _scene(frame: Frame) -> bytes:

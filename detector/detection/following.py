@@ -24,14 +24,17 @@ _MOST_PIXELS = 600e6  # of the frames that wait, which shortens the delay of 4K 
 
 
 def followed(
-    detect: Detector, footage: Footage, regions: np.ndarray, *, whole: bool = False
+    detect: Detector, footage: Footage, regions: np.ndarray, *, whole: bool = False, keep_pixels: bool = True
 ) -> Generator[Observation]:
-    """Every frame in order, some seconds late. Unless `whole`, only what must be is searched."""
+    """Every frame in order, some seconds late. Unless `whole`, only what must be is searched.
+
+    Without `keep_pixels` they come empty, which saves memory, and time too: the decoder reuses warm buffers.
+    """
     if footage.rate is None:
         raise InputError("a still image has nobody to follow; give a video, or use `detector detect`")
     delay = _LIVE_DELAY if footage.is_live else _DELAY
-    follower, fault = _Follower(detect, regions, whole), None
-    stretches = _stretches(footage.frames, 0 if whole else STEP)
+    follower, fault = _Follower(detect, regions, whole, keep_pixels), None
+    stretches = _stretches(footage.frames, 0 if whole else STEP, keep_pixels)
     with closing(read_ahead(stretches, 1 if footage.is_live else detect.threads)) as ahead:
         while fault is None:
             try:
@@ -45,7 +48,8 @@ def followed(
 
 
 class _Follower:
-    def __init__(self, detect: Detector, regions: np.ndarray, whole: bool) -> None:
+    def __init__(self, detect: Detector, regions: np.ndarray, whole: bool, keep_pixels: bool) -> None:
+        self._keep_pixels = keep_pixels
         self._detect, self._regions, self._whole = detect, regions, whole
         self._tracker = Tracker(detect.threshold, detect.min_height)
         self._lookout: Lookout | None = None
@@ -60,7 +64,8 @@ class _Follower:
             sightings, turn = self._search(last)
         for place, frame in enumerate(frames, 1):
             shift = self._shift + turn * (place / len(frames))
-            self._waiting.append((frame, shift, sightings if frame is last else None))
+            kept = frame if self._keep_pixels else frame.without_pixels()
+            self._waiting.append((kept, shift, sightings if frame is last else None))
         self._shift = self._shift + turn
 
     def is_due(self, delay: float) -> bool:
@@ -91,12 +96,14 @@ class _Follower:
         return Detections(sighted.boxes / stretch, sighted.confidence), turn
 
 
-def _stretches(frames: Iterable[Frame], step: float) -> Generator[list[Frame]]:
+def _stretches(frames: Iterable[Frame], step: float, keep_pixels: bool) -> Generator[list[Frame]]:
     """Each ends with a frame to be searched: the first in each step, and the very last."""
     stretch: list[Frame] = []
     searched = -math.inf
     try:
         for frame in frames:
+            if stretch and not keep_pixels:
+                stretch[-1] = stretch[-1].without_pixels()
             stretch.append(frame)
             if frame.has_pixels and starts_a_step(frame.time, max(searched, frame.time - 2 * step), step):
                 yield stretch

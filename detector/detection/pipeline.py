@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
 from detector.detection.detections import Detections
-from detector.io.frames import Frame, no_pixels
+from detector.io.frames import Frame
 from detector.io.sources import Footage
 from detector.parallel import in_order
 
@@ -29,7 +29,7 @@ class Observation:
 
     def without_pixels(self) -> Observation:
         """Small enough to keep or send, for sinks that draw nothing."""
-        return replace(self, frame=self.frame._replace(picture=no_pixels(*self.size)))
+        return replace(self, frame=self.frame.without_pixels())
 
 
 # The people in a frame, found on so many threads.

@@ -58,6 +58,9 @@ class Frame(NamedTuple):
     def has_pixels(self) -> bool:
         return self.picture.shape[2] > 0
 
+    def without_pixels(self) -> Frame:
+        return self._replace(picture=no_pixels(*self.size)) if self.has_pixels else self
+
 
 def no_pixels(width: int, height: int) -> np.ndarray:
     """An image of that size with no channels."""

@@ -61,6 +61,10 @@ class Changes:
         samples = np.sort(_samples(thumb), axis=None)
         tonal_range = samples[-1 - len(samples) // 100] - samples[len(samples) // 100]
         changed = cv2.absdiff(thumb, self._known) > max(_CHANGE * tonal_range, _LEAST_CHANGE)
+        if len(changed) > 1:  # a cell alone is noise: people are taller than that
+            pairs = changed[1:] & changed[:-1]
+            changed[:-1], changed[-1] = pairs, False
+            changed[1:] |= pairs
         np.copyto(self._known, thumb, where=changed)
         return changed
 

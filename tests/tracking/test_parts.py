@@ -30,13 +30,17 @@ def test_a_thumbnail_holds_each_cells_mean(seed, rows, columns):
         assert thumbnail(given_as) == pytest.approx(np.array(means), abs=1e-3)
 
 
-def test_small_changes_add_up():
+def test_small_changes_add_up_and_a_lone_cell_is_noise():
     thumb = np.linspace(0, 200, 600, dtype=np.float32).reshape(20, 30)
     changes, noticed = Changes(thumb), []
     for _ in range(12):
-        thumb[4, 5] += 1
+        thumb[4:6, 5] += 1
+        thumb[9, 9] += 20
         noticed.append(np.argwhere(changes(thumb)).tolist())
-    assert [step for step, cells in enumerate(noticed, 1) if cells] == [5, 10] and noticed[4] == [[4, 5]]
+    assert [step for step, cells in enumerate(noticed, 1) if cells] == [5, 10] and noticed[4] == [
+        [4, 5],
+        [5, 5],
+    ]
 
 
 @pytest.mark.parametrize(("x", "y"), [(0, -4), (3, 0), (-12, 5), (37, 21), (-90, -33)])
