@@ -1,6 +1,7 @@
 """Self-contained HTML pages: a template, with its figures and pictures inside the file."""
 
 from base64 import b64encode
+from functools import cache
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -26,8 +27,8 @@ def embedded(picture: Figure | np.ndarray | bytes) -> str:
     return f"data:image/{kind};base64,{b64encode(content).decode()}"
 
 
-def write_page(path: Path, template: str, **values: Any) -> None:
-    """Fill a template of `templates/`. Text is escaped; the filters `embedded` and `percent` are at hand."""
+@cache
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("detector.reports"),
         autoescape=True,
@@ -36,6 +37,11 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         lstrip_blocks=True,
     )
     environment.filters.update(embedded=embedded, percent=lambda share: f"{100 * share:.1f}\u00a0%")
-    page = environment.get_template(template).render(values)
+    return environment
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    """Fill a template of `templates/`. Text is escaped; the filters `embedded` and `percent` are at hand."""
+    page = _environment().get_template(template).render(values)
     with written_atomically(path) as file:
         file.write(page.encode(errors="replace"))  # a file name need not be valid Unicode
