@@ -115,6 +115,8 @@ def check_python(made, printed):
     assert frames[:, 1] == pytest.approx(frames[:, 0] / 10)
     assert frames[:, 2].min() >= 3
 
+    assert made.everyone == set(range(1, len(made.everyone) + 1)) and 8 <= len(made.everyone) <= 11
+
     heights = labelled_heights()
     assert (made.summary.images, made.summary.problems) == (N_IMAGES, [])
     rows = (made.summary.folder / "detections.csv").read_text().splitlines()[1:]

@@ -410,6 +410,24 @@ def test_measure_adapting_learns_from_the_earlier_frames_and_measures_the_later(
     )
 
 
+def test_benchmark_tracking_times_an_empty_scene_by_step(run):
+    cells = table(run("benchmark_tracking", "--only", "empty", "--seconds", 1))
+    for name in "without B-frames", "with them":
+        alone, ours, decoding, search, maps, _, tracker, ratio = map(number, cells[name])
+        assert 0 < maps < search and decoding + search + tracker < ours + 0.2
+        assert ratio == pytest.approx(ours / alone, rel=0.05)
+
+
+def test_tracking_peer_gives_hota_as_the_formula_does(tmp_path):
+    """One person is followed throughout, but under two ids; a box on an ignored label costs nothing."""
+    pytest.importorskip("trackeval")
+    rows = [f"{frame},{who},{100 * who},0,20,50,{2 - who}" for frame in (1, 2, 3, 4) for who in (1, 2)]
+    (tmp_path / "gt.txt").write_text("\n".join(rows))
+    tracks = [[frame, 7 + frame // 3, 100, 0, 20, 50] for frame in (1, 2, 3, 4)] + [[1, 3, 200, 0, 20, 50]]
+    hota = importlib.import_module("tracking_peer").hota(tmp_path / "gt.txt", tracks)
+    assert hota == pytest.approx(100 * 0.5**0.5)
+
+
 def test_yolox_peer_decodes_the_networks_cells_in_the_images_own_pixels(tmp_path):
     def network(planes):
         assert planes.shape == (3, 320, 416) and planes[0, -1, 0] == 114
