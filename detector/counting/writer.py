@@ -1,6 +1,7 @@
 """A run's counts, written as its frames come."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -35,6 +36,7 @@ class CountsWriter(Writer):
         self._folder, self._on_event, self._counts = folder, on_event, counts
         self._results = Results(folder, folder, shapes)
         self._fresh: set[str] = set()  # the sources that have come past the journal's frames
+        self._unsent: deque[Record] = deque()  # kept past Ctrl-C, as a resumed run would not give them
         self._next_refresh = time.monotonic() + _REFRESH_SECONDS
         self.files += [folder / name for name in self.names]
         self.callback(self._results.close)
@@ -63,16 +65,22 @@ class CountsWriter(Writer):
         self._announce(stem, self._results.finish(stem))
 
     def _announce(self, stem: str, records: list[Record]) -> None:
-        for record in records:
-            if self._on_event and stem in self._fresh:
-                try:
-                    self._on_event(record)
-                except BrokenPipeError:  # the reader has had enough, as `head` does
-                    self._on_event = None
-                    raise KeyboardInterrupt from None
+        if self._on_event and stem in self._fresh:
+            self._unsent += records
+            self._send()
+
+    def _send(self) -> None:
+        while self._on_event and self._unsent:
+            try:
+                self._on_event(self._unsent.popleft())
+            except BrokenPipeError:  # the reader has had enough, as `head` does
+                self._on_event = None
+                raise KeyboardInterrupt from None
 
     def _conclude(self) -> None:
         """A file's open visits get no last events, since a resumed run goes on with them."""
+        with suppress(KeyboardInterrupt):
+            self._send()
         for stem, tally in list(self._results.open.items()):
             if tally.scene.started is not None:
                 with suppress(KeyboardInterrupt):  # Ctrl-C has ended the reader of a pipe too

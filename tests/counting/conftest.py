@@ -20,7 +20,7 @@ class Stage:
     def __init__(self):
         self.stop_at, self.tracked = None, []
 
-    def followed(self, detect, footage, regions, whole):
+    def followed(self, detect, footage, regions, whole, keep_pixels):
         ids = {}
         for frame in footage.frames:
             if frame.number == self.stop_at:

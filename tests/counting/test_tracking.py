@@ -93,6 +93,21 @@ def test_resuming_keeps_the_ids_and_tracks_only_a_few_seconds_again(stage, stops
     assert contents(summary.folder) == contents(whole.folder) and heard == all_events
 
 
+def test_ctrl_c_between_two_events_of_a_frame_loses_neither(stage):
+    options, all_events, heard = SHAPES | {"draw": False}, [], []
+
+    def hear(event):
+        heard.append(event)
+        if (event["event"], event["id"]) == ("appeared", 3):
+            raise KeyboardInterrupt
+
+    options["zones"] = [Zone("all", [-100, 0, 400, 400])]  # entered in the frame in which one appears
+    stage.track(**options, on_event=all_events.append)
+    assert stage.track(**options, out="out", on_event=hear).interrupted
+    stage.track(**options, out="out", resume=True, on_event=hear)
+    assert heard == all_events
+
+
 def test_resuming_after_a_finished_video_repeats_no_event(stage):
     shutil.copy("walk.mp4", "more.mp4")
     stage.track(**SHAPES, out="out", draw=False)
