@@ -46,8 +46,8 @@ def video_covers(footage: Footage, options: BlurOptions) -> Generator[tuple[Fram
         return Found(frame, tracks, seen[~is_stray], seen[is_stray], sighted.xyxy[is_faint])
 
     footage = replace(footage, frames=map(_opaque, footage.frames))
-    # A track hides more than its own boxes, so it takes a surer one to start it.
-    detect = replace(options.detector, threshold=min(2 * options.threshold, 1))
+    # A track hides more than its own boxes, so it takes a surer one to start it. None reaches 1.
+    detect = replace(options.detector, threshold=min(2 * options.threshold, (1 + options.threshold) / 2))
     with closing(followed(detect, footage, as_regions(None), whole=True)) as observations:
         for frame, people in carried(map(found, observations)):
             yield frame, covers_of(people, frame, options)

@@ -78,6 +78,12 @@ def test_someone_who_starts_behind_a_sign_is_hidden(tmp_path, film, sample_clip,
     assert all(is_grey(image[84:100, 96:112]) for image in written[:10])  # model-labelled: his head
 
 
+def test_a_high_threshold_still_carries_covers_past_a_track(tmp_path, film, street, heads, is_grey, solid):
+    images = [*[np.zeros_like(street[0])] * 4, *[street[0]] * 8]
+    first = pictures(blurred(film(tmp_path / "a.mp4", images), solid(threshold=0.6)))[0]
+    assert all(is_grey(first[head]) for head in heads)
+
+
 @pytest.mark.parametrize("place", [0, 3, 6])
 def test_a_shot_of_one_frame_is_hidden(tmp_path, film, street, heads, is_grey, solid, place):
     images = [street[0] if number == place else np.zeros_like(street[0]) for number in range(7)]
