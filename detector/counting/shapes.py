@@ -41,7 +41,9 @@ class Shape:
     @classmethod
     def parse(cls, text: str, default_name: str) -> Self:
         """From NAME=X1,Y1,X2,Y2..., or NAME@SOURCE=..., or the numbers alone."""
-        title, _, numbers = text.rpartition("=")
+        has_colon_for_sign = "=" not in text and text.lstrip()[:1].isalpha()
+        title, _, numbers = text.rpartition(":" if has_colon_for_sign else "=")
+        numbers = re.sub(r"\)\s*->?\s*\(", ",", numbers)  # (1,2)-(30,40)
         name, _, source = title.partition("@")
         return cls(
             name.strip() or default_name, re.findall(r"[^\s,;()\[\]]+", numbers), source.strip() or None

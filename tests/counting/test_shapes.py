@@ -18,7 +18,17 @@ def test_a_zone_s_geometry_is_opencv_s(x, y):
 
 
 @pytest.mark.parametrize(
-    "text", ["door=1,2,30,40", " door = 1, 2, 30, 40 ", "door=(1,2),(30,40)", "door=1 2;30.0 40", "1,2,30,40"]
+    "text",
+    [
+        "door=1,2,30,40",
+        " door = 1, 2, 30, 40 ",
+        "door=(1,2),(30,40)",
+        "door=1 2;30.0 40",
+        "1,2,30,40",
+        "door: 1,2,30,40",
+        "door=(1,2)-(30,40)",
+        "(1,2) -> (30,40)",
+    ],
 )
 def test_a_line_as_people_type_it(text):
     line = Line.parse(text, "door")
