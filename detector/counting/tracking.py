@@ -18,7 +18,7 @@ from detector.counting.shapes import Line, Shape, Zone, check_names, check_sourc
 from detector.counting.writer import CountsWriter
 from detector.detection.detector import Detector
 from detector.detection.drawing import Canvas
-from detector.detection.following import followed
+from detector.detection.following import at_first_size, followed
 from detector.detection.job import Job, Task
 from detector.detection.options import RunOptions
 from detector.detection.pipeline import Observation, Sink
@@ -125,7 +125,8 @@ class _Tracking(Job):
     def observations(self, task: Task, footage: Footage, threads: int) -> Generator[Observation]:
         if footage.rate is None:
             raise InputError(_STILL)
-        options, shapes, frames = self.options, shapes_for(self._shapes, task.stem), iter(footage.frames)
+        options, shapes = self.options, shapes_for(self._shapes, task.stem)
+        frames = iter(at_first_size(footage).frames)
         if (first := next(frames, None)) is None:
             return
         started = time.time() - first.time if footage.is_live else None

@@ -22,7 +22,7 @@ from detector.io.sources import Footage, find_sources, opened
 from detector.parallel import interruptible, thread_count
 from detector.planes import Planes
 from detector.search.model import Model
-lazy from detector.detection.following import followed
+lazy from detector.detection.following import at_first_size, followed
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +115,9 @@ class Detector:
         With `whole_frames`, every frame is searched whole, which is much slower.
         """
         follow = partial(followed, self, regions=as_regions(region), whole=whole_frames)
-        yield from _each_frame(source, follow, every, reconnect, insecure)
+        yield from _each_frame(
+            source, lambda footage: follow(at_first_size(footage)), every, reconnect, insecure
+        )
 
     def __repr__(self) -> str:
         return (

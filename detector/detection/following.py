@@ -4,7 +4,10 @@ import math
 from collections import deque
 from collections.abc import Generator, Iterable
 from contextlib import closing
+from dataclasses import replace
+from fractions import Fraction
 
+import cv2
 import numpy as np
 
 from detector.boxes import centres
@@ -21,6 +24,7 @@ from detector.tracking.tracker import Tracker
 
 _DELAY, _LIVE_DELAY = 3.0, 1.0  # seconds
 _MOST_PIXELS = 600e6  # of the frames that wait, which shortens the delay of 4K video
+_MOST_SQUEEZE = 1.5  # cameras squeeze a 16:9 view into 4:3 or 11:9 for their smaller streams
 
 
 def followed(
@@ -45,6 +49,29 @@ def followed(
                 yield follower.give()
     if not isinstance(fault, StopIteration):
         raise fault
+
+
+def at_first_size(footage: Footage) -> Footage:
+    """So that tracks, lines and zones stay in their places when a stream changes its resolution."""
+
+    def frames() -> Generator[Frame]:
+        first = None
+        for frame in footage.frames:
+            first = first or frame.without_pixels()
+            yield frame if frame.size == first.size else _resized(frame, first)
+
+    return replace(footage, frames=frames())
+
+
+def _resized(frame: Frame, first: Frame) -> Frame:
+    """A picture of nearly the first one's shape is taken for the same view. Any other keeps its shape."""
+    picture = first.picture
+    if frame.has_pixels:
+        method = cv2.INTER_AREA if first.size[0] < frame.size[0] else cv2.INTER_CUBIC
+        picture = cv2.resize(frame.image, first.size, interpolation=method)
+    aspect = frame.pixel_aspect * Fraction(*frame.size) / Fraction(*first.size)
+    is_same_view = 1 / _MOST_SQUEEZE < aspect / first.pixel_aspect < _MOST_SQUEEZE
+    return frame._replace(picture=picture, pixel_aspect=first.pixel_aspect if is_same_view else aspect)
 
 
 class _Follower:

@@ -8,6 +8,7 @@ import pytest
 
 from detector import Detector, InputError
 from detector.boxes import iou
+from detector.counting import Line, TrackOptions, count, track
 from detector.detection.following import followed
 from detector.detection.regions import as_regions
 from detector.io.frames import Frame
@@ -162,6 +163,22 @@ def test_after_a_cut_to_another_scene_and_size_the_new_people_are_found(detect, 
     found = follow(detect, film)
     assert set(ids_on(film[:19], found[:19])) == {1} and set(ids_on(film[22:], found[22:])) == {2}
     assert {len(people) for people in found[22:]} == {1}
+
+
+@pytest.mark.parametrize("size", [(576, 384), (288, 192), (512, 256)])
+def test_ids_boxes_and_lines_outlast_a_change_of_resolution(detect, staged, tmp_path, size):
+    film, path = walking(staged), tmp_path / "a.mjpeg"
+    path.write_bytes(
+        b"".join(
+            cv2.imencode(".jpg", picture if number < 15 else cv2.resize(picture, size))[1].tobytes()
+            for number, (picture, _) in enumerate(film)
+        )
+    )
+    found = [people for _, people in detect.track(path)]
+    assert set(ids_on(film, found)) == {1}
+    run = track(detect, path, TrackOptions(lines=[Line("a", [220, 0, 220, 256])], out=tmp_path / "run"))
+    for counts in (run.counts, count(run.folder, out=tmp_path / "again").counts):
+        assert counts["people"] == 1 and counts["lines"]["a"]["directions"] == {"leftward": 0, "rightward": 1}
 
 
 def test_the_box_of_someone_half_out_of_the_picture_reaches_past_its_edge(detect, staged):
