@@ -97,7 +97,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, help="also run OpenCV, and draw the curves into this folder")
     args = parser.parse_args()
 
-    models = {name or "shipped": load_model(name) for name in args.model or (None, "upright")}
+    models = {name: load_model(name) for name in args.model or ("upright", "any-pose")}
     sets = read_test_sets(args.data, any_pose=True)
     upright = {name: measured for name, measured in sets.items() if not measured.as_drawn}
     opencv, yolox, results = args.out and Peer(args.opencv), args.yolox and Yolox(*args.yolox), {}
