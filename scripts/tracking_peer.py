@@ -90,7 +90,6 @@ def hota(labels: str, tracks: list) -> float:
     from trackeval.metrics import HOTA
 
     truth, found = np.loadtxt(labels, delimiter=",", ndmin=2, usecols=range(7)), np.reshape(tracks, (-1, 6))
-    truth[:, 1], found[:, 1] = (np.unique(rows[:, 1], return_inverse=True)[1] for rows in (truth, found))
     data: dict[str, Any] = {"gt_ids": [], "tracker_ids": [], "similarity_scores": []}
     for frame in range(1, int(truth[:, 0].max()) + 1):
         people, boxes = truth[truth[:, 0] == frame], found[found[:, 0] == frame]
@@ -103,9 +102,11 @@ def hota(labels: str, tracks: list) -> float:
         data["gt_ids"].append(people[counts, 1].astype(int))
         data["tracker_ids"].append(np.delete(boxes[:, 1], dropped).astype(int))
         data["similarity_scores"].append(np.delete(overlaps[counts], dropped, axis=1))
-    for side, rows in ("gt", truth), ("tracker", found):
-        data[f"num_{side}_ids"] = int(rows[:, 1].max(initial=0)) + 1
-        data[f"num_{side}_dets"] = sum(map(len, data[f"{side}_ids"]))
+    for side in "gt", "tracker":
+        ids, every = data[f"{side}_ids"], np.concatenate(data[f"{side}_ids"])
+        known = np.unique(every)
+        data[f"{side}_ids"] = [known.searchsorted(each) for each in ids]
+        data[f"num_{side}_ids"], data[f"num_{side}_dets"] = len(known), len(every)
     return 100 * HOTA().eval_sequence(data)["HOTA"].mean()
 
 

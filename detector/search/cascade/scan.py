@@ -21,6 +21,7 @@ from detector.trees.flat import Trees
 
 SHALLOW = 2  # the depth up to which leading trees are run on whole stretches of windows
 _PARTS_A_THREAD = 8
+_WORTH_SHARING = 15_000  # windows
 _REACH = 0.5  # in a person's heights: windows this far outside a mask may still vote for a box within it
 _ZEROS = np.zeros(MAX_CELLS, np.float32)  # first scores; no kind of features has more windows in a tile
 
@@ -63,7 +64,8 @@ class Scan:
             tiles = tiles.near(mask, _REACH, features)
         if not len(tiles.grids):
             return np.empty((0, 4)), np.empty(0), np.empty((0, 4))
-        parts = tiles.split(_PARTS_A_THREAD * threads) if threads > 1 else [tiles]
+        is_shared = threads > 1 and tiles.grids.prod(axis=1).sum() >= _WORTH_SHARING
+        parts = tiles.split(_PARTS_A_THREAD * threads) if is_shared else [tiles]
         found = map_on_threads(partial(self._scan, octaves), parts, threads)
         windows = np.concatenate([windows for part in found for windows in part])
         if mask is not None:
