@@ -9,7 +9,6 @@ import numpy as np
 
 from detector.detection.drawing import DETECTED, IGNORED, LABELLED, MISTAKE, draw_boxes
 from detector.io.images import read_image
-from detector.io.labels import LabelledImage
 from detector.reports import cv_charts
 from detector.reports.pages import write_page
 
@@ -18,17 +17,18 @@ _PICTURE_SIDE = 720
 
 
 class Boxes(NamedTuple):
-    """One detector's in one frame, of whose counted `people` it has `found` some."""
+    """One detector's in one frame, and how many people they have `found`."""
 
     detections: np.ndarray
     is_false_alarm: np.ndarray
     found: int
-    people: int
 
 
 class Shown(NamedTuple):
     file: str
-    frame: LabelledImage
+    path: Path
+    people: np.ndarray  # who count
+    ignored: np.ndarray  # regions, and people who do not count
     boxes: dict[str, Boxes]  # by learner
 
 
@@ -49,11 +49,11 @@ def write_frames_page(
         has_intervals=best["log_average_miss_rate"]["low"] is not None,
         miss_charts=[cv_charts.miss_rates(chart, FALSE_ALARM_RATES) for chart in curves],
         lead_chart=cv_charts.leads(comparisons, "miss rate") if comparisons else None,
-        pictures=[(file, _panels(frame, boxes)) for file, frame, boxes in shown],
+        pictures=[(frame.file, _panels(frame)) for frame in shown],
     )
 
 
-def _panels(frame: LabelledImage, by_learner: dict[str, Boxes]) -> list[dict[str, Any]]:
+def _panels(frame: Shown) -> list[dict[str, Any]]:
     image = read_image(frame.path)
     size = np.array(image.shape[1::-1])
     scale = min(_PICTURE_SIDE / size.max(), 1)
@@ -61,10 +61,10 @@ def _panels(frame: LabelledImage, by_learner: dict[str, Boxes]) -> list[dict[str
     draw_boxes(labelled, frame.ignored * scale, IGNORED)
     draw_boxes(labelled, frame.people * scale, LABELLED)
     panels = []
-    for learner, (detections, is_false_alarm, found, people) in by_learner.items():
+    for learner, (detections, is_false_alarm, found) in frame.boxes.items():
         picture = labelled.copy()
         draw_boxes(picture, detections[is_false_alarm] * scale, MISTAKE)
         draw_boxes(picture, detections[~is_false_alarm] * scale, DETECTED)
-        counts = {"found": found, "people": people, "false_alarms": int(is_false_alarm.sum())}
+        counts = {"found": found, "people": len(frame.people), "false_alarms": int(is_false_alarm.sum())}
         panels.append({"learner": learner, "picture": picture} | counts)
     return panels

@@ -8,7 +8,7 @@ import numpy as np
 
 from detector.evaluation.cv.comparisons import QUESTIONS, Record
 from detector.evaluation.cv.report import REPORT_FILES, write_results
-from detector.evaluation.matching import FALSE_ALARM, HIT
+from detector.evaluation.matching import FALSE_ALARM, HIT, has_height
 from detector.reports.cv_frames import FALSE_ALARM_RATES, Boxes, Shown, write_frames_page
 from detector.training.cv.study import FrameStudy, Trial
 from detector.training.cv.summary import Pooled, file_names, summarise
@@ -53,13 +53,16 @@ def _shown(study: FrameStudy, pooled: dict[str, Pooled]) -> list[Shown]:
     people = np.array([len(frame.people) for frame in next(iter(pooled.values())).matches])
     folds, files = np.unique(study.folds.of_frame[people > 0]), file_names(study)
     tests = (study.folds.test(part[0]) for part in np.array_split(folds, min(len(folds), _FRAMES_SHOWN)))
-    return [
-        Shown(files[i], study.frames[i], {name: _boxes(one, i) for name, one in pooled.items()})
-        for i in (int(test[people[test].argmax()]) for test in tests)
-    ]
+    shown = []
+    for i in (int(test[people[test].argmax()]) for test in tests):
+        frame, boxes = study.frames[i], {name: _boxes(one, i) for name, one in pooled.items()}
+        is_counted = has_height(frame.people, study.settings.min_height, np.inf)
+        ignored = np.vstack([frame.ignored, frame.people[~is_counted]])
+        shown.append(Shown(files[i], frame.path, frame.people[is_counted], ignored, boxes))
+    return shown
 
 
 def _boxes(pooled: Pooled, frame: int) -> Boxes:
     matches, outcomes = pooled.matches[frame], pooled.reported(frame)
     boxes = matches.boxes[pooled.is_reported[frame]]
-    return Boxes(boxes, outcomes == FALSE_ALARM, int(np.sum(outcomes == HIT)), len(matches.people))
+    return Boxes(boxes, outcomes == FALSE_ALARM, int(np.sum(outcomes == HIT)))

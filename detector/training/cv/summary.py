@@ -20,6 +20,8 @@ from detector.evaluation.sketch import overlaps
 from detector.training.cv.study import FrameStudy, Trial
 from detector.training.trainer import LEARNED
 
+_NEARLY_ALL = 0.9
+
 
 @dataclass(frozen=True, eq=False)
 class _Widened(Resampled):
@@ -77,10 +79,9 @@ def summarise(study: FrameStudy, pooled: dict[str, Pooled]) -> Record:
         }
     )
     people = np.array([len(frame.people) for frame in pooled[names[0]].matches])
-    merits = {name: -rate for name, rate in missed.items()}
     return {
         "warnings": _warnings(study),
-        "questions": questions(merits, comparisons, "log-average miss rate", study.settings),
+        "questions": _questions(missed, comparisons, study),
         "conclusion": _conclusion(names[0], learners[names[0]]["log_average_miss_rate"], comparisons),
         "settings": study.settings.as_dict(),
         "versions": versions(),
@@ -142,6 +143,16 @@ def _folds(study: FrameStudy, people: np.ndarray) -> list[Record]:
         }
         for fold, test in enumerate(map(study.folds.test, range(study.settings.folds)))
     ]
+
+
+def _questions(missed: dict[str, float], comparisons: list[Record], study: FrameStudy) -> list[Record]:
+    """Near 100 %, two miss rates are bound to be close, which would pass for the learners' being alike."""
+    merits = {name: -rate for name, rate in missed.items()}
+    records = questions(merits, comparisons, "log-average miss rate", study.settings)
+    for asked in records:
+        if min(missed[asked["learner"]], missed[asked["against"]]) > _NEARLY_ALL:
+            asked["reason"] += f" Both miss over {100 * _NEARLY_ALL:g} %, which leaves little room to differ."
+    return records
 
 
 def _conclusion(best: str, missed: Record, comparisons: list[Record]) -> list[str]:

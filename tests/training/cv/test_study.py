@@ -137,6 +137,23 @@ def test_the_figures_and_answers_of_detectors_whose_mistakes_are_known(labelled,
     assert page.count("<b>adaboost</b>: 1 of 2 found, 1 false alarm<") == 1
 
 
+@pytest.mark.parametrize(("found", "is_said"), [(6, True), (7, False)])
+def test_an_answer_says_when_both_miss_nearly_everyone(labelled, found, is_said):
+    study = FrameStudy.prepare(labelled, QUICK)
+    finders = {"adaboost": lambda _: [], "boundary-adaboost": lambda number: [0] * (number < found)}
+    pooled = {name: Pooled.of(study, trials_of(study, finds)) for name, finds in finders.items()}
+    assert ("Both miss over 90 %" in summarise(study, pooled)["questions"][0]["reason"]) == is_said
+
+
+def test_learned_features_own_up_to_the_frames_that_they_have_seen(public_data):
+    labelled = read_labels(public_data / "frames" / "inria-train")
+    labelled = replace(labelled, images=labelled.images[:24])
+    for features, count in (("learned", 1), ("hog", 0)):
+        study = FrameStudy.prepare(labelled, replace(QUICK, features=features))
+        pooled = {"adaboost": Pooled.of(study, trials_of(study, lambda _: []))}
+        assert len(summarise(study, pooled)["warnings"]) == count
+
+
 def test_intervals_allow_for_the_overlap_of_training_folds(labelled):
     study = FrameStudy.prepare(labelled, FrameSettings(folds=10))
     pooled = Pooled.of(study, trials_of(study, lambda number: [0] if number < 16 else [0, 1]))
