@@ -34,6 +34,7 @@ _FREEDOM = 4.5  # of Student's t, whose heavy tails allow for half-hidden people
 _COLOUR, _COLOUR_FLOOR, _EVEN_COLOUR = 3.3, 0.02, 0.1
 _DOUBT, _UNCONFIRMED, _GATE = 2.0, 0.85, 3.7
 _JOIN_ACROSS, _JOIN_DOWN, _JOIN_COLOUR, _JOIN_GATE = Drift(0.16, 0.3), Drift(0.14, 0.1), 3.2, 1.4
+_STEADY_JOIN_GATE = 3.0  # before a fixed camera, few people vanish in the middle of the picture
 _EXIT = 2.0  # for each second out of the picture
 
 
@@ -70,7 +71,12 @@ def sighting_costs(
 
 
 def joining_costs(
-    ends: np.ndarray, starts: np.ndarray, gaps: np.ndarray, unlike: np.ndarray, exits: np.ndarray
+    ends: np.ndarray,
+    starts: np.ndarray,
+    gaps: np.ndarray,
+    unlike: np.ndarray,
+    exits: np.ndarray,
+    is_steady: bool,
 ) -> np.ndarray:
     """(ends, starts): for the last states of lost tracks, and the first states of new ones.
 
@@ -87,7 +93,7 @@ def joining_costs(
         + np.log(np.sqrt(across) / _JOIN_ACROSS.jitter)
         + _JOIN_COLOUR * _colour(unlike)
         + _EXIT * exits * gaps
-        - _JOIN_GATE
+        - (_STEADY_JOIN_GATE if is_steady else _JOIN_GATE)
     )
     return np.where(gaps > 0, costs, 0)
 

@@ -19,6 +19,7 @@ _SMALLEST = 0.92  # of `min_height`; someone who never comes nearer than this is
 _EVIDENCE = 0.22  # seconds at full confidence, that confirm a track
 _PATIENCE, _PATIENCE_UNCONFIRMED = 1.8, 1.15  # seconds unseen; after that, only joining brings a track back
 _JOINING_AGE = 0.55  # seconds
+_TURN, _STEADY = 0.002, 3.0  # a camera is steady if no shift has been this share of its width for so long
 _LONGEST_GAP = 3.0  # seconds that are filled
 _LONGEST_STEP = 0.5  # seconds for which one sighting can stand
 _EDGE = 0.013  # a box this near the picture's edge, in its heights, is cut by it
@@ -48,12 +49,15 @@ class Tracker:
         self._threshold, self._least_size = threshold, _SMALLEST * min_height
         self._tracks: list[Track] = []
         self._time = self._before = self._asked = -math.inf  # of the last two updates, and the last `people`
-        self._last_id = 0
+        self._last_id, self._shift, self._turned = 0, np.zeros(2), -math.inf
 
     def update(self, time: float, sighted: Sighted, size: tuple[int, int], shift: np.ndarray) -> None:
         sighted = sighted.only(sighted.confidence >= _WEAKEST * self._threshold)
         step = 0.1 if self._time == -math.inf else min(time - self._time, _LONGEST_STEP)
         self._before, self._time, (boxes, confidence, looks, is_relit) = self._time, time, sighted
+        if math.dist(shift, self._shift) > _TURN * size[0]:
+            self._turned = time
+        self._shift = shift
         self._tracks = [track for track in self._tracks if self._is_kept(track)]
         for track in self._tracks if is_relit else ():
             track.look[:] = 0
@@ -144,6 +148,7 @@ class Tracker:
             np.array([track.born for track in new]) - np.array([[track.seen] for track in lost]),
             unlikeness(np.array([track.look for track in lost]), np.array([track.look for track in new])),
             np.add.outer(is_outside(ends, _EXIT), is_outside(starts, -_EXIT), dtype=int),
+            is_steady=self._time - self._turned > _STEADY,
         )
         for row, column in matches(costs):
             if lost[row] in self._tracks and new[column] in self._tracks:
