@@ -52,10 +52,11 @@ def sighting_costs(
     boxes: np.ndarray,
     confidence: np.ndarray,
     unlike: np.ndarray,
+    pace: float,
 ) -> np.ndarray:
     """(tracks, boxes). `of_tracks` has each one's whole height, time unseen, age, and 1 if confirmed."""
     height, unseen, age, is_confirmed = of_tracks.T[..., None]
-    unsettled = (_NEW_SPEED * unseen) ** 2 / (1 + (age / _SETTLING) ** 2)
+    unsettled = (_NEW_SPEED * unseen) ** 2 / (1 + (age / (_SETTLING * pace)) ** 2)
     across, down = _ACROSS.variance(unseen) + unsettled, _DOWN.variance(unseen) + unsettled / _FLATNESS
     return (
         _surprise((centres(boxes)[:, 0] - centres(expected)[:, :1]) / height, across)
@@ -67,6 +68,7 @@ def sighting_costs(
         - _DOUBT * np.log(confidence)
         + _UNCONFIRMED * (1 - is_confirmed)
         - _GATE
+        - 2 * np.log(pace)  # a slow camera makes every prediction vague, but no newcomer likelier
     )
 
 

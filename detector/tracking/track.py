@@ -36,13 +36,21 @@ class Track:
         self.state = np.empty(STATE)  # at its last sighting
         self._between = math.inf, -math.inf, np.empty((2, 0))
 
-    def add(self, sighting: np.ndarray, look: np.ndarray, step: float, wanted_from: float) -> None:
-        """`step` is the time for which the sighting stands. No box before `wanted_from` will be asked for."""
+    def add(
+        self, sighting: np.ndarray, look: np.ndarray, step: float, pace: float, wanted_from: float
+    ) -> None:
+        """`step` is the time for which the sighting stands, and `pace` stretches a prediction's spreads.
+
+        No box before `wanted_from` will be asked for.
+        """
         self.path, self.seen = np.concatenate([self.path, sighting[None]]), sighting.item(TIME)
         times = self.path[:, TIME]
         needed = times[max(int(times.searchsorted(wanted_from)) - 1, 0)]
-        self.path = self.path[times.searchsorted(needed - _BEARING) :]
-        self.state = state_at(self.path, len(self.path) - 1, PREDICTING)
+        self.path = self.path[times.searchsorted(needed - pace * _BEARING) :]
+        across, down, size, *rest = PREDICTING
+        self.state = state_at(
+            self.path, len(self.path) - 1, Smoothing(pace * across, pace * down, size, *rest)
+        )
         self.look = self.look * math.exp(-step / _LOOK_MEMORY) + step * look
 
     def carry_on(self, earlier: Track) -> None:

@@ -21,6 +21,7 @@ _PATIENCE, _PATIENCE_UNCONFIRMED = 1.8, 1.15  # seconds unseen; after that, only
 _JOINING_AGE = 0.55  # seconds
 _TURN, _STEADY = 0.002, 3.0  # a camera is steady if no shift has been this share of its width for so long
 _LONGEST_GAP = 3.0  # seconds that are filled
+_USUAL_STEP = 0.3  # seconds between searches, at most
 _LONGEST_STEP = 0.5  # seconds for which one sighting can stand
 _EDGE = 0.013  # a box this near the picture's edge, in its heights, is cut by it
 _PART = 0.4  # a doubtful box that lies this far within a better one is a part of that person
@@ -77,7 +78,7 @@ class Tracker:
         sightings = np.column_stack([np.full(len(boxes), time), steady, confidence, is_cut])
         clearness = confidence * (1.02 - (inside * (confidence > 0.5)).max(axis=1)) ** 2
         for track, number in pairs + new:
-            track.add(sightings[number], clearness[number] * looks[number], step, self._asked)
+            track.add(sightings[number], clearness[number] * looks[number], step, self._pace, self._asked)
             self._weigh(track, confidence.item(number), step)
         self._join(size, shift)
 
@@ -95,6 +96,11 @@ class Tracker:
         order = np.argsort(-states[:, STATE], kind="stable")
         states[:, CENTRE] += shift
         return boxes_of(states[order]), states[order, STATE], np.array(ids, int)[order]
+
+    @property
+    def _pace(self) -> float:
+        """How many times further apart than usual the frames are, and at least 1."""
+        return max((self._time - self._before) / _USUAL_STEP, 1.0) if self._before > -math.inf else 1.0
 
     def _is_kept(self, track: Track) -> bool:
         if not track.is_confirmed:
@@ -116,7 +122,7 @@ class Tracker:
         expected = clipped(boxes_of(states), *size)
         expected[:, 2:] = np.maximum(expected[:, 2:], expected[:, :2] + 0.05 * states[:, 3:4])
         unlike = unlikeness(np.array([track.look for track in tracks]), sighted.looks)
-        costs = sighting_costs(expected, of_tracks, sighted.boxes, sighted.confidence, unlike)
+        costs = sighting_costs(expected, of_tracks, sighted.boxes, sighted.confidence, unlike, self._pace)
         return [(tracks[row], column) for row, column in matches(costs)]
 
     def _weigh(self, track: Track, confidence: float, step: float) -> None:

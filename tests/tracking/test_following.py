@@ -228,6 +228,13 @@ def test_threads_change_nothing_and_the_shortcuts_little(detect, sample_clip):
     assert len(fits) > 400 and (fits > 0.7).mean() > 0.9
 
 
+def test_two_frames_a_second_split_hardly_any_track(detect, sample_clip):
+    usual, sparse = (
+        {*np.concatenate([each.id for _, each in detect.track(sample_clip, every=n)])} for n in (1, 5)
+    )
+    assert len(usual) == 9 and len(sparse) <= 10
+
+
 def test_a_still_is_refused(detect, clip_frames, tmp_path):
     cv2.imwrite(tmp_path / "a.jpg", clip_frames[0])
     with pytest.raises(InputError, match=r"a\.jpg: a still image"):
