@@ -34,7 +34,8 @@ from detector.tracking.lookout import Lookout
 from detector.tracking.tracker import Tracker
 
 SAMPLE = Path(__file__).parents[1] / "data" / "sample" / "walkers.mp4"
-PEER_FRAMES = 100  # its time hardly depends on the frame
+PEER_FRAMES = 40  # its time hardly depends on the frame
+TURNS = 3  # of each, of which the quickest counts
 EMPTY_RATE, EMPTY_SECONDS, EMPTY_NOISE, EMPTY_BITS = 15, 20, 4, 4_000_000
 STEPS = {
     "decoding": [(Decoder, "_decode")],
@@ -85,7 +86,8 @@ def tracking(detect: Detector, video: Path) -> list[float]:
 def speed(detect: Detector, videos: list[Path], peers: Peers) -> None:
     print_head("ms a frame", "decoding alone", "`track`", *STEPS, "YOLOX-nano and BoT-SORT", "ratio")
     for video in videos:
-        ours, (theirs, _) = tracking(detect, video), peers.yolox(video, PEER_FRAMES)
+        turns = [(tracking(detect, video), peers.yolox(video, PEER_FRAMES)[0]) for _ in range(TURNS)]
+        ours, theirs = map(min, zip(*turns, strict=True))
         times = (f"{1000 * each:.1f}" for each in (decoding_alone(video), *ours, theirs))
         print_row(video.stem, *times, f"{theirs / ours[0]:.1f}×")
 
