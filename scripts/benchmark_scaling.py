@@ -19,6 +19,7 @@ from detector.io.video import Video
 CLIP = Path(__file__).parents[1] / "data" / "sample" / "walkers.mp4"
 SIZES = {"640 × 480": (640, 480), "1280 × 720": (1280, 720), "1080p": (1920, 1080), "4K": (3840, 2160)}
 CROWDS = {"200 people": (1920, 1080), "800 people": (3840, 2160)}  # one in each 96 × 108 px
+WALKER = 511, 211, 543, 297  # someone alone in the clip's first frame
 
 
 def tiled(tile: np.ndarray, width: int, height: int) -> np.ndarray:
@@ -41,7 +42,7 @@ def main() -> None:
     one, two = (Detector.load(model, threads=threads) for threads in (1, 2))
     with Video(CLIP) as video:
         frame = next(iter(video.frames())).image
-    x1, y1, x2, y2 = one(frame).xyxy[0].astype(int)
+    x1, y1, x2, y2 = WALKER
     middle, tall = (x1 + x2) // 2, y2 - y1
     walker = cv2.resize(
         frame[y1 - tall // 6 : y2 + tall // 6, middle - tall // 2 : middle + tall // 2], (96, 108)

@@ -83,7 +83,7 @@ def drain(items: Iterable[object]) -> None:
 
 def decode(path: Path) -> None:
     with Video(path) as video:
-        drain(video.frames())
+        drain(frame.image for frame in video.frames())
 
 
 @cache

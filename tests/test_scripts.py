@@ -233,8 +233,8 @@ def test_opencv_peer_gives_windows_in_the_images_own_pixels(peer, data):
 @pytest.mark.parametrize(
     ("options", "names"),
     [
-        ([], ["scan: features", "scan: trees", "stage 1", "stage 2"]),
-        (["--model", "any-pose"], ["feature maps, windows and voting", "rescorer 1", "rescorer 2"]),
+        (["--model", "upright"], ["scan: features", "scan: trees", "stage 1", "stage 2"]),
+        ([], ["feature maps, windows and voting", "rescorer 1", "rescorer 2"]),
     ],
 )
 def test_benchmark_times_each_step_and_divides_the_totals(run, peer, data, options, names):
@@ -274,13 +274,14 @@ def wide(run, peer, data, clip_frames, commands):
 
 
 def test_benchmark_wide_finds_people_in_crowds_alone(wide):
-    assert [row[1:3] for row in wide("detecting")] == [["crowd", "9"], ["empty", "0"]] * 4
+    """The tiles are mirrored, so some of these people are upside down."""
+    assert [row[1:3] for row in wide("detecting")] == [["crowd", "23"], ["empty", "0"]] * 4
 
 
 def test_benchmark_wide_calls_the_functions(wide):
     jobs = [tuple(row[:2]) for row in wide("functions")]
     assert len(jobs) == 28
-    assert {("`read_crops`", "80 crops"), ("`Detections.to_pandas`", "9 people")} < set(jobs)
+    assert {("`read_crops`", "80 crops"), ("`Detections.to_pandas`", "23 people")} < set(jobs)
     assert jobs[-1] == ("`read_labels`", f"{N_IMAGES} images")
 
 
