@@ -21,6 +21,7 @@ _FALSE_ALARMS_PER_BACKGROUND = 0.1
 _MARGIN = 0.8  # so that other backgrounds than the held-back ones stay under that
 _ENOUGH_BACKGROUNDS = 20  # held back; among fewer, one poster of a person could set the threshold
 _FALSE_ALARMS_PER_COLLAGE = 0.3  # real streets give about twice as many, and should stay under one an image
+_LEAST_THRESHOLD = 0.4  # crops of one scene make easy collages, which would let any doubtful box through
 _FLAT_F1 = 0.005
 _ENOUGH_IMAGES = 100  # fewer are joined by augmented copies
 _LEAST_COLLAGES = 30
@@ -43,9 +44,8 @@ def calibrate(run: Run, find: Find) -> tuple[Calibration, dict[str, float]]:
     hits = np.concatenate([[], *(matches.scores[matches.outcomes == HIT] for matches in searched)])
     line = fit_confidence(hits, np.concatenate([[], *(scores for _, scores in found)]))
     if made or not len(hits):
-        return line._replace(
-            threshold=_quiet_threshold(line, found, _FALSE_ALARMS_PER_COLLAGE) or line.threshold
-        ), {}
+        quiet = _quiet_threshold(line, found, _FALSE_ALARMS_PER_COLLAGE) or line.threshold
+        return line._replace(threshold=max(quiet, _LEAST_THRESHOLD)), {}
 
     totals = curve(searched)
     threshold = float(line.confidence(_steadiest_threshold(totals)))

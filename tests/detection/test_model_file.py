@@ -111,7 +111,7 @@ def test_filters_that_do_not_fit_together_are_refused(saved, name):
 
 def test_a_newer_format_says_to_upgrade(saved):
     with pytest.raises(InputError, match=r"newer release .* upgrade"):
-        load_model(rewritten(saved, lambda _, options: options.update(version=3)))
+        load_model(rewritten(saved, lambda _, options: options.update(version=99)))
 
 
 def test_foreign_files_are_refused_and_never_unpickled(tmp_path):

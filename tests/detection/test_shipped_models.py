@@ -74,8 +74,9 @@ def test_upright_was_made_with_the_default_recipe():
     detect = Detector.load("upright")
     recipe, noted = Recipe(), detect.model.notes["recipe"]
     parts = {"scan": recipe.scan, "judge": recipe.judge} | {stage.name: stage for stage in recipe.stages}
+    unnoted = "name", "views", "collages", "crops", "deep_cost", "effort"  # the last four are for bare scans
     for name, part in parts.items():
-        settings = {key: value for key, value in vars(part).items() if key not in ("name", "views")}
+        settings = {key: value for key, value in vars(part).items() if key not in unnoted}
         assert noted[name] == json.loads(json.dumps(settings))
     assert [stage.patches.views for stage in detect.model.search.stages] == [
         stage.views for stage in recipe.stages
