@@ -1,4 +1,5 @@
 import os
+import signal
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from detector.trees import flat
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
+# A shell's background job ignores Ctrl-C, and the tests that stop a run with it would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
