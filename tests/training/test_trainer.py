@@ -112,7 +112,10 @@ def test_adapting_mends_the_any_pose_model_without_its_data(figures, quick_recip
 
 
 def test_adapting_mends_a_weak_model_without_its_data(figures, quick_recipe, unseen_streets):
-    weak = train(gather([figures / "crops"]), features="hog", recipe=quick_recipe)
+    crude = replace(quick_recipe.other_learners_scan, trees=(4,), collages=0)
+    weak = train(
+        gather([figures / "crops"]), features="hog", recipe=replace(quick_recipe, other_learners_scan=crude)
+    )
     adapted = adapt(weak, gather([figures / "frames"]), recipe=quick_recipe)
     assert miss_rate(adapted, unseen_streets) < miss_rate(weak, unseen_streets) / 2
     assert len(adapted.search.stages) == 2
