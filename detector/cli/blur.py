@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from detector.cli.messages import counted, print_problems
-from detector.cli.options import MinHeight, ModelFile, OutFolder, Threads, model_file, parse_regions
+from detector.cli.options import MinHeight, ModelFile, OutFolder, Threads, parse_regions
 from detector.cli.startup import computing, quick_imports, spare_blas_threads
 lazy from detector import blurring
 
@@ -52,7 +52,7 @@ def blur(
             also=parse_regions(regions, "--also"),
             mute=mute,
             numbered=numbered,
-            model=model_file(model and model.expanduser()),
+            model=model and model.expanduser(),
             min_height=min_height,
             threshold=threshold,
             threads=threads,

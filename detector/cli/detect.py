@@ -24,7 +24,6 @@ from detector.cli.options import (
     Sources,
     Threads,
     Threshold,
-    model_file,
     parse_formats,
     parse_regions,
 )
@@ -72,7 +71,7 @@ def detect(
             progress=True,
         )
         detector = Detector.load(
-            model_file(model and model.expanduser()),
+            model and model.expanduser(),
             min_height=min_height,
             max_height=max_height,
             threshold=threshold,

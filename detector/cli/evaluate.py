@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from detector.cli.messages import counted, print_problems
-from detector.cli.options import Classes, Data, Labels, MaxHeight, MinHeight, OutFolder, Threads, model_file
+from detector.cli.options import Classes, Data, Labels, MaxHeight, MinHeight, OutFolder, Threads
 from detector.cli.startup import computing
 lazy from detector.evaluation import judging
 lazy from detector.evaluation.conclusion import leads, training_warnings, unknown_training
@@ -51,9 +51,7 @@ def evaluate(
     threads = thread_count(threads)
     search = {"min_height": min_height, "max_height": max_height}
     models = models or ([] if results else [Path("shipped")])
-    contenders = [
-        judging.Contender.from_model(model_file(model), min_height, max_height, threads=1) for model in models
-    ]
+    contenders = [judging.Contender.from_model(model, min_height, max_height, threads=1) for model in models]
     labelled = read_labels(data, labels, classes, split="val")
     contenders += [judging.Contender.from_results(file, labelled) for file in results or ()]
     folder = new_run_folder(out, "evaluate", REPORT_FILES)

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from detector.cli.options import model_file
 lazy from detector.detection.model_file import describe, load_model, model_source
 lazy from detector.evaluation.sketch import without_hashes
 lazy from detector.search.model import Model
@@ -19,7 +18,7 @@ def info(
     as_json: Annotated[bool, typer.Option("--json", help="Print every setting, as JSON.")] = False,
 ) -> None:
     """Say what a model is and how it was made."""
-    path = model_source(model_file(model))
+    path = model_source(model)
     loaded = load_model(path)
     if as_json:
         print(json.dumps(describe(loaded) | {"notes": without_hashes(loaded.notes)}, indent=2))

@@ -72,11 +72,6 @@ Resume = Annotated[
 ]
 
 
-def model_file(argument: Path | None) -> Path | None:
-    """The word "shipped" stands for the package's own model, as None does."""
-    return None if argument == Path("shipped") else argument
-
-
 def parse_formats(arguments: list[str] | None) -> list[str]:
     return [name.strip().lower() for names in arguments or () for name in names.split(",")]
 

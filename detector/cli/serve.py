@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from detector.cli.options import MaxHeight, MinHeight, ModelFile, Threads, model_file
+from detector.cli.options import MaxHeight, MinHeight, ModelFile, Threads
 from detector.cli.startup import computing, quick_imports, spare_blas_threads
 from detector.errors import InputError
 lazy from detector.detection.detector import Detector
@@ -54,7 +54,7 @@ def serve(
     with bound_socket(host, port, access) as listener, suppress(KeyboardInterrupt):
         with quick_imports():
             detector = Detector.load(
-                model_file(model and model.expanduser()),
+                model and model.expanduser(),
                 min_height=min_height,
                 max_height=max_height,
                 threshold=threshold,

@@ -28,7 +28,6 @@ from detector.cli.options import (
     Show,
     Threads,
     Threshold,
-    model_file,
     parse_formats,
     parse_regions,
 )
@@ -110,7 +109,7 @@ def track(
                 progress=True,
             )
             detector = Detector.load(
-                model_file(model and model.expanduser()),
+                model and model.expanduser(),
                 min_height=min_height,
                 max_height=max_height,
                 threshold=threshold,

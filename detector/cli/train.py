@@ -10,7 +10,7 @@ import typer
 
 from detector.cli.info import print_summary
 from detector.cli.messages import print_problems
-from detector.cli.options import Classes, Labels, Scheduler, Threads, model_file
+from detector.cli.options import Classes, Labels, Scheduler, Threads
 from detector.cli.startup import computing
 from detector.errors import InputError
 lazy from detector import training
@@ -73,7 +73,7 @@ def train(
             raise InputError(
                 "--from keeps the model's own search; leave out --learner, --features and --no-stages"
             )
-        learn = partial(training.adapt, training.load_model(model_file(start)))
+        learn = partial(training.adapt, training.load_model(start))
     path = model_path(out, overwrite=overwrite)
     checkpoint = _checkpoint(path, map_steps, resume)
     data = training.gather(sources, backgrounds or (), labels=labels, classes=classes)

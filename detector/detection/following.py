@@ -126,13 +126,13 @@ class _Follower:
 def _stretches(frames: Iterable[Frame], step: float, keep_pixels: bool) -> Generator[list[Frame]]:
     """Each ends with a frame to be searched: the first in each step, and the very last."""
     stretch: list[Frame] = []
-    searched = -math.inf
+    searched = -1.0  # before any frame's time
     try:
         for frame in frames:
             if stretch and not keep_pixels:
                 stretch[-1] = stretch[-1].without_pixels()
             stretch.append(frame)
-            if frame.has_pixels and starts_a_step(frame.time, max(searched, frame.time - 2 * step), step):
+            if frame.has_pixels and starts_a_step(frame.time, searched, step):
                 yield stretch
                 stretch, searched = [], frame.time
     except Exception:
