@@ -29,7 +29,7 @@ from detector.counting import TrackOptions, track
 from detector.features.learned import Network
 from detector.io.decoding import Decoder
 from detector.io.video import Video
-from detector.search.cascade.stage import Stage
+from detector.search.dense.look import Look
 from detector.tracking.lookout import Lookout
 from detector.tracking.tracker import Tracker
 
@@ -41,7 +41,7 @@ STEPS = {
     "decoding": [(Decoder, "_decode")],
     "search": [(Lookout, "__call__")],
     "of that: feature maps": [(Network, "fill")],
-    "second looks": [(Stage, "look")],
+    "second looks": [(Look, "__call__")],
     "tracker": [(Tracker, "update"), (Tracker, "people")],
 }
 

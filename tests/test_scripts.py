@@ -26,6 +26,8 @@ from detector.detection.model_file import UPRIGHT
 from detector.evaluation.cutting import cut_crops
 from detector.evaluation.cv.settings import DEFAULT_LEARNERS, Settings
 from detector.evaluation.judging import Contender, evaluate
+from detector.features.close_ups import close_ups
+from detector.features.octaves import build_octaves
 from detector.features.patches import View
 from detector.io.images import find_images
 from detector.io.labels import read_labels
@@ -363,17 +365,52 @@ def test_train_upright_reads_the_public_sets_as_that_model_did(public_data):
     assert (data.summary(), data.problems) == (load_model("upright").notes["data"], [])
 
 
-@pytest.mark.parametrize("options", [[], ["--keep-maps"]])
-def test_train_any_pose_learns_from_the_training_sets_alone(run, data, options):
+@pytest.mark.parametrize("options", [[], ["--keep-maps", "--keep-look"]])
+def test_train_any_pose_learns_from_the_training_sets_alone(run, data, options, request):
     pytest.importorskip("torch")
-    run("train_any_pose", data, *options, "--out", "model.npz", Recipe=trainer.Recipe, MAP_STEPS=2)
+    if not options:
+        request.getfixturevalue("pretrained")
+    run(
+        "train_any_pose",
+        data,
+        *options,
+        "--out",
+        "model.npz",
+        Recipe=trainer.Recipe,
+        MAP_STEPS=2,
+        LOOK_STEPS=2,
+    )
     model, before = load_model("model.npz"), load_model("any-pose")
     counts = [model.notes["data"][kind] for kind in ("labelled frames", "backgrounds", "crops")]
     assert counts == [(len(TRAINING_SETS) + len(OTHER_TRAINING_SETS)) * N_IMAGES, 9, 0]
     assert np.array_equal(model.search.head.weights, before.search.head.weights) == bool(options)
     assert not list(Path().rglob("*.checkpoint"))
-    look = importlib.import_module("train_any_pose").second_look()
-    np.testing.assert_equal(look.arrays(""), before.search.looks[0].arrays(""))
+
+
+@pytest.fixture
+def pretrained(run):
+    pytest.importorskip("torch")
+    hub = pytest.importorskip("huggingface_hub")
+    try:
+        return importlib.import_module("mobilenet").downloaded()
+    except hub.errors.LocalEntryNotFoundError:
+        pytest.skip("the model hub cannot be reached")
+
+
+def test_the_pretrained_network_is_wired_as_it_was_trained(pretrained, clip_frames):
+    """Its file has each layer's mean sums on ImageNet, which any photographs come near."""
+    mobilenet, layers = (
+        importlib.import_module(name) for name in ("mobilenet", "detector.training.maps.network")
+    )
+    corners = np.random.default_rng(0).uniform(0, 400, (64, 2))
+    pixels = close_ups(
+        build_octaves(clip_frames[0]), np.c_[corners, corners + np.array([80, 144])], mobilenet.FRAMING
+    )
+    network = mobilenet.network_from(pretrained).requires_grad_(False)
+    maps = network.maps(mobilenet.torch.from_numpy(pixels).float().permute(0, 3, 1, 2))
+    for number, name in (1, "blocks.0.0.bn1"), (24, "blocks.3.0.dw_start.bn"), (-2, "blocks.3.5.pw_proj.bn"):
+        sums = layers.convolved(maps, network.wirings[number], network.weights(number))
+        assert np.corrcoef(sums.mean((0, 2, 3)), pretrained[f"{name}.running_mean"])[0, 1] > 0.9
 
 
 def test_adapt_to_pets_learns_from_the_first_half_and_measures_the_second(run, frames):

@@ -8,10 +8,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from detector.kernels.jit import kernel
-from detector.kernels.vectors import WORDS, DotProducts, address, operation
+from detector.kernels.jit import index, kernel
+from detector.kernels.vectors import WORDS, DotProducts, address, operation, repeated
 
 FULL = 127  # the largest value in a map
+ZERO = 64  # stands for 0 in a map that has no ReLU
 GROUP = 16  # filters stored side by side
 # Each filter's weights come in fours. Over this many fours, its sums of the first two products of each, and
 # of the last two, stay within 16 bits whatever the input. That nearly doubles the speed on AVX2.
@@ -62,10 +63,38 @@ def _fill_sums(
 
 
 @intrinsic
+def _set_own_sums(
+    _: Any, weights: Any, cells: Any, pairs: Any, count: Any, lane: Any, zero: Any, sums: Any
+) -> Any:
+    """For GROUP channels from `lane`: the sums of weight × (byte − `zero`), at the first `count` `pairs` of
+    places among the weights and the cells."""
+    whole, shorts = ir.IntType(64), ir.VectorType(ir.IntType(16), GROUP)
+
+    def emit(context: Any, builder: Any, *values: Any) -> None:
+        filters, source, places, count, lane, zero, out = values
+        total = cgutils.alloca_once_value(builder, shorts(0))
+        with cgutils.for_range(builder, count) as loop:
+
+            def read(kind: Any, array: Any, column: int) -> Any:
+                at = builder.add(builder.mul(loop.index, whole(2)), whole(column))
+                place = builder.load(address(context, builder, pairs, places, at, 1), align=1)
+                place = builder.add(builder.bitcast(place, whole), lane)
+                return builder.load(address(context, builder, kind, array, place, GROUP), align=1)
+
+            value = builder.sub(builder.zext(read(cells, source, 1), shorts), repeated(builder, zero, GROUP))
+            product = builder.mul(value, builder.sext(read(weights, filters, 0), shorts))
+            builder.store(builder.add(builder.load(total), product), total)
+        pointer = address(context, builder, sums, out, whole(0), GROUP)
+        builder.store(builder.sext(builder.load(total), pointer.type.pointee), pointer, align=1)
+
+    return operation(types.void, (weights, cells, pairs, types.int64, types.int64, types.int16, sums), emit)
+
+
+@intrinsic
 def _activate(
     _: Any, sums: Any, cell: Any, factors: Any, first: Any, addends: Any, addend: Any, out: Any, place: Any
 ) -> Any:
-    """Store a cell's GROUP outputs, and set its sums back to 0."""
+    """Store a cell's GROUP outputs, and set its sums back to 0. A negative `addend` stands for none."""
     whole, reals = ir.IntType(64), ir.VectorType(ir.FloatType(), GROUP)
 
     def emit(context: Any, builder: Any, *values: Any) -> None:
@@ -76,14 +105,23 @@ def _activate(
             )
             return address(context, builder, kind, values[2 * number], place, GROUP)
 
-        total, extra = builder.load(at(0), align=1), builder.load(at(2), align=1)
+        total = builder.load(at(0), align=1)
         builder.store(total.type(0), at(0), align=1)
-        gain, bias, addend_gain = (builder.load(at(1, row * GROUP), align=1) for row in range(3))
-        value = builder.fadd(builder.fmul(builder.sitofp(total, reals), gain), bias)
-        value = builder.fadd(value, builder.fmul(builder.uitofp(extra, reals), addend_gain))
-        for comparison, limit in (">", reals(0.0)), ("<", reals(float(FULL))):
+        gain, bias = (builder.load(at(1, row * GROUP), align=1) for row in range(2))
+        slot = cgutils.alloca_once(builder, reals)
+        builder.store(builder.fadd(builder.fmul(builder.sitofp(total, reals), gain), bias), slot)
+        with builder.if_then(builder.icmp_signed(">=", values[5], whole(0))):
+            extra, gain = (builder.load(place, align=1) for place in (at(2), at(1, 2 * GROUP)))
+            builder.store(
+                builder.fadd(builder.load(slot), builder.fmul(builder.uitofp(extra, reals), gain)), slot
+            )
+        value = builder.load(slot)
+        for comparison, limit in (">", reals(-1.0)), ("<", reals(float(FULL))):
             value = builder.select(builder.fcmp_ordered(comparison, value, limit), value, limit)
-        builder.store(builder.trunc(builder.fptosi(value, total.type), extra.type), at(3), align=1)
+        value = builder.fptosi(value, total.type)
+        for comparison, limit in (">", total.type(0)), ("<", total.type(255)):  # as packing does at no cost
+            value = builder.select(builder.icmp_signed(comparison, value, limit), value, limit)
+        builder.store(builder.trunc(value, at(3).type.pointee), at(3), align=1)
 
     index = types.int64
     return operation(types.void, (sums, index, factors, index, addends, index, out, index), emit)
@@ -120,7 +158,7 @@ def convolve(
         np.empty(_CELLS, np.int64),
         np.empty(_CELLS, np.int64),
     )
-    sums = np.zeros((_CELLS, GROUP), np.int32)
+    sums, is_added = np.zeros((_CELLS, GROUP), np.int32), factors[:, 2].any()
     for grid in range(len(grids)):
         first, rows, columns = grids[grid, 0], grids[grid, 1], grids[grid, 2]
         top, bottom = rows * part // parts, rows * (part + 1) // parts
@@ -165,7 +203,7 @@ def convolve(
                         factors,
                         3 * lane,
                         addends,
-                        others[cell] + lane,
+                        others[cell] + lane if is_added else -1,
                         out,
                         places[cell] + lane,
                     )
@@ -182,3 +220,36 @@ def clear_border(maps: np.ndarray, first: int, rows: int, columns: int, top: int
         maps[first + row * width + columns + 1] = 0
     if bottom == rows:
         maps[first + (rows + 1) * width : first + (rows + 2) * width] = 0
+
+
+@kernel
+def convolve_depthwise(
+    weights: np.ndarray,
+    factors: np.ndarray,
+    stride: int,
+    zero: int,
+    source: np.ndarray,
+    source_grids: np.ndarray,
+    out: np.ndarray,
+    grids: np.ndarray,
+) -> None:
+    """As `convolve`, where each filter reads its own channel alone, less `zero`, and nothing is added.
+
+    `weights` is (side, side, channels) int8, and sums wrap at 16 bits. No border is read or written.
+    """
+    side, _, channels = weights.shape
+    sums, pairs = np.empty(GROUP, np.int32), np.empty((side * side, 2), np.int64)
+    for grid in range(len(grids)):
+        first, rows, columns = grids[grid, 0], grids[grid, 1], grids[grid, 2]
+        origin, height, width = source_grids[grid, 0], source_grids[grid, 1], source_grids[grid, 2]
+        for y, x in np.ndindex(rows, columns):
+            top, left, count = stride * y - side // 2, stride * x - side // 2, index(0)
+            for row in range(max(top, 0), min(top + side, height)):
+                for column in range(max(left, 0), min(left + side, width)):
+                    pairs[count, 0] = ((row - top) * side + column - left) * channels
+                    pairs[count, 1] = (origin + (row + 1) * (width + 2) + column + 1) * channels
+                    count += index(1)
+            place = (first + (y + 1) * (columns + 2) + x + 1) * channels
+            for lane in range(0, channels, GROUP):
+                _set_own_sums(weights, source, pairs, count, lane, zero, sums)
+                _activate(sums, 0, factors, 3 * lane, out, -1, out, place + lane)

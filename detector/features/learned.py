@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,7 @@ CELL = 4  # pixels
 INPUTS = 24  # of a cell: half of each of its 4 × 4 greys, and 2 × 2 of red and then of blue, less 64
 _BAND = 16  # rows of cells that are resampled at once
 _WORTH_SHARING = 20_000  # cells
+_ALL = slice(None)
 NO_FLAGS = np.empty(0, bool)  # in place of one for each cell of a map
 
 
@@ -29,6 +30,12 @@ class Wiring(NamedTuple):
     side: int = 3
     stride: int = 1
     plus: int | None = None
+    # These two are for a chain alone.
+    depthwise: bool = False  # each filter reads its own channel alone
+    signed: bool = False  # it has no ReLU, and its 0 is stored as ZERO
+
+    def settings(self) -> dict[str, Any]:
+        return {key: value for key, value in self._asdict().items() if value is not False}
 
 
 class Layer(NamedTuple):
@@ -76,7 +83,7 @@ class Network:
     def reach(self) -> int:
         """Cells of the input beyond which nothing bears on an output, rounded up to the coarsest cell."""
         reaches, coarsest = [0], 2 ** max(self.halvings)
-        for (source, _, side, _, plus), _, _ in self.layers:
+        for (source, _, side, _, plus, *_), _, _ in self.layers:
             reaches.append(max(reaches[source] + side // 2 * 2 ** self.halvings[source], reaches[plus or 0]))
         return (-(-max(reaches) // coarsest) + 1) * coarsest
 
@@ -95,23 +102,33 @@ class Network:
         ]
 
     def fill(
-        self, maps: list[Maps], octaves: Octaves, views: Views, threads: int, due: np.ndarray = NO_FLAGS
+        self,
+        maps: list[Maps],
+        octaves: Octaves,
+        views: Views,
+        threads: int,
+        due: np.ndarray = NO_FLAGS,
+        numbers: slice = _ALL,
     ) -> None:
-        """If `due` flags cells of the last maps, each layer is made anew only at those places."""
-        flags = dict.fromkeys(self.halvings, due)
+        """The maps with these `numbers`. If `due` flags cells of the last maps, only at those places."""
+        flags, wanted = dict.fromkeys(self.halvings, due), range(len(maps))[numbers]
         if len(due):
-            for level, out in dict(zip(self.halvings, maps, strict=True)).items():
-                flags[level] = _flags_at(due, maps[-1].grids, self.halvings[-1], out, level)
+            for level, out in {self.halvings[number]: maps[number] for number in wanted}.items():
+                flags[level] = flags_at(due, maps[-1].grids, self.halvings[-1], out, level)
         parts = 2 * threads if threads > 1 and len(maps[0].values) >= _WORTH_SHARING else 1
-        steps = [partial(_fill_inputs, octaves, views.corners, *maps[0], flags[0])]
-        for (wiring, weights, factors), out, level in zip(
-            self.layers, maps[1:], self.halvings[1:], strict=True
-        ):
-            addends = out if wiring.plus is None else maps[wiring.plus]  # without one, its gain is 0
-            arrays = *maps[wiring.source], *addends, *out, flags[level]
-            steps.append(partial(convolve, weights, factors, wiring.stride, *arrays))
-        for step in steps:
-            map_on_threads(partial(step, parts=parts), range(parts), threads)
+        for number in wanted:
+            out, its_flags = maps[number], flags[self.halvings[number]]
+            if number == 0:
+                step = partial(_fill_inputs, octaves, views.corners, *out, its_flags)
+            else:
+                wiring, weights, factors = self.layers[number - 1]
+                addends = out if wiring.plus is None else maps[wiring.plus]  # without one, its gain is 0
+                arrays = *maps[wiring.source], *addends, *out, its_flags
+                step = partial(convolve, weights, factors, wiring.stride, *arrays)
+            if parts == 1:
+                step(0, 1)
+            else:
+                map_on_threads(partial(step, parts=parts), range(parts), threads)
 
 
 def input_cells(image: np.ndarray) -> np.ndarray:
@@ -135,7 +152,7 @@ def _grids(sizes: np.ndarray, deepest: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _flags_at(flags: np.ndarray, grids: np.ndarray, level: int, maps: Maps, its_level: int) -> np.ndarray:
+def flags_at(flags: np.ndarray, grids: np.ndarray, level: int, maps: Maps, its_level: int) -> np.ndarray:
     """The cells of `maps` that share a place with a flagged one. Levels count halvings."""
     out = np.zeros(len(maps.values), np.bool_)
     for view in range(len(grids)):

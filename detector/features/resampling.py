@@ -18,6 +18,7 @@ Corner = tuple[float, float, float]  # a rectangle's left and top, and image pix
 # An octave is under twice as fine as the result, so PICKABLE of its pixels lie under a group of half as many.
 _GROUP = PICKABLE // 2
 _QUARTER = _GROUP // 4
+_ALIASED = 1.5  # rows that are stretched further apart than this come from a smaller octave
 _LANE_COLUMNS = np.array([np.arange(_GROUP), np.arange(_GROUP).reshape(-1, 4).T.ravel()], np.int32)
 
 
@@ -69,15 +70,16 @@ def resample(
     out: np.ndarray,
     steps: tuple[int, int],
     dealt: bool,
+    stretch: float = 1.0,
 ) -> None:
     """Resample a rectangle of `size` in a range of `planes`, from the smallest octave that is not smaller.
 
     `steps` lead from one plane of `out` to the next, and from one row to the next. If `dealt`, one plane
     fills 16: pixel (y, x) goes to place (y // 4, x // 4) of number 4 × (y % 4) + x % 4. Rows are written in
-    turn, each up to 32 places past its end.
+    turn, each up to 32 places past its end. They lie `stretch` times as far apart as the columns do.
     """
     (pixels, layout), (rows, columns), (plane_step, row_step) = octaves, size, steps
-    octave = min(max(int(math.log2(corner[2]) + 1e-6), 0), len(layout) - 1)
+    octave = min(max(int(math.log2(corner[2] * max(stretch / _ALIASED, 1.0)) + 1e-6), 0), len(layout) - 1)
     first, height, width, shrink = layout[octave, 0], layout[octave, 1], layout[octave, 2], 1 / (1 << octave)
     # Only steps of twice an image's shorter side outrun its last octave.
     left, top, scale = corner[0] * shrink, corner[1] * shrink, min(corner[2] * shrink, 2.0)
@@ -95,7 +97,7 @@ def resample(
 
     downs = np.empty(rows, np.int32)
     for y in range(index(rows)):
-        downs[y] = _position(top, scale, y, height)
+        downs[y] = _position(top, scale * stretch, y, height)
 
     group_step, quarter_step = (_QUARTER, plane_step) if dealt else (_GROUP, _QUARTER)
     for plane in range(*planes):

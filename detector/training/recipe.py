@@ -223,7 +223,7 @@ class Recipe:
     # On learned features. The last rescorer follows these, and is all that adapting adds.
     rescorers: tuple[RescorerRecipe, ...] = (
         RescorerRecipe(trees=64, learning_rate=0.35),
-        RescorerRecipe(look=True, band=(-2, 3), regressor_trees=48),
+        RescorerRecipe(look=True, band=(-2.25, 3.5)),
     )
     last_rescorer: RescorerRecipe = RescorerRecipe(1000, 128, reads_maps=True, regressor_trees=48)
     learner_settings: frozendict[str, Any] = frozendict()  # of a scan's estimator, such as its `band`

@@ -13,6 +13,7 @@ from detector.evaluation.matching import HIT, NOT_COUNTED, match
 from detector.features.octaves import Octaves
 from detector.search.cascade.stage import Stage
 from detector.search.dense.candidates import N_PLACE_FEATURES
+from detector.search.dense.look import Look
 from detector.search.dense.rescorer import Rescorer, looked_at, shifts_between
 from detector.search.dense.search import DenseSearch
 from detector.training.recipe import MIN_HEIGHT, RescorerRecipe
@@ -36,7 +37,9 @@ class Rows(NamedTuple):
     shifts: np.ndarray  # to the person whom each overlaps most; NaN if nobody is near
 
 
-def with_rescorer(search: DenseSearch, run: Run, recipe: RescorerRecipe, look: Stage | None) -> DenseSearch:
+def with_rescorer(
+    search: DenseSearch, run: Run, recipe: RescorerRecipe, look: Look | Stage | None
+) -> DenseSearch:
     """With one more, if the run's scenes give it enough right and wrong boxes to learn from."""
 
     def sample(scene: Scene, octaves: Octaves, rng: np.random.Generator) -> Rows | None:

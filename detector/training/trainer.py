@@ -17,10 +17,12 @@ from detector.parallel import thread_count
 from detector.search.cascade.search import CascadeSearch
 from detector.search.cascade.stage import Stage
 from detector.search.dense.loading import MAX_RESCORERS
+from detector.search.dense.look import Look
 from detector.search.dense.search import DenseSearch
 from detector.search.model import Model, Search
 from detector.training.calibration import calibrate
 from detector.training.cascade import ADAPTED_TOO_OFTEN, adapt_cascade, train_cascade
+from detector.training.gate import with_gate
 from detector.training.proposals import with_enough_proposals
 from detector.training.recipe import MIN_HEIGHT, OWN_LEARNER, Recipe
 from detector.training.rescorer import with_rescorer
@@ -77,7 +79,7 @@ def train(
 
 
 def with_new_trees(
-    search: DenseSearch, look: Stage, run: Run, recipe: Recipe, notes: dict[str, Any]
+    search: DenseSearch, look: Look | Stage, run: Run, recipe: Recipe, notes: dict[str, Any]
 ) -> Model:
     """The search's feature maps, and the recipe's rescorers with that second look."""
     search = replace(search, rescorers=())
@@ -194,7 +196,7 @@ def _with_maps(search: DenseSearch, run: Run, steps: int, checkpoint: Path | Non
     network, head = learn_maps(run, steps, checkpoint, None if anew else (search.network, search.head))
     # Trees that read the old maps' values would misread the new.
     kept = takewhile(lambda old: not np.isin(old.scorer.feature, search.map_columns).any(), search.rescorers)
-    return replace(search, network=network, head=head, rescorers=tuple(kept))
+    return with_gate(replace(search, network=network, head=head, rescorers=tuple(kept), gate=None), run)
 
 
 def _calibrated(search: Search, run: Run, notes: dict[str, Any]) -> Model:

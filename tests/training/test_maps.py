@@ -5,7 +5,7 @@ import pytest
 
 from detector import InputError
 from detector.boxes import iou
-from detector.features.learned import Views
+from detector.features.learned import Network, Views
 from detector.features.octaves import build_octaves
 from detector.search.dense.search import DenseSearch
 from detector.training import gather, load_model
@@ -42,11 +42,11 @@ def test_a_crops_box_is_on_its_person():
 
 def test_the_giou_is_its_formula():
     boxes, others = torch.tensor([[0, 0, 2, 2], [0, 0, 1, 1.0]]), torch.tensor([[1, 1, 3, 3], [2, 0, 3, 1.0]])
-    assert loss._giou(boxes, others).tolist() == pytest.approx([1 / 7 - 2 / 9, -1 / 3])
+    assert np.allclose(loss.overlaps_of(boxes, others), [[1 / 7, 0], [1 / 7 - 2 / 9, -1 / 3]])
 
 
 def test_new_maps_find_unseen_figures(data, unseen_streets, monkeypatch):
-    monkeypatch.setattr(learner, "_PART", 4)
+    monkeypatch.setattr(learning, "_PART", 4)
     monkeypatch.setattr(learning, "_SAMPLE", 48)
     search = DenseSearch(*learned(data, 120), (13,), 34, -3)
     best = [iou(people, search.find(image, 50)[0][:4]).max(axis=1) for image, people in unseen_streets]
@@ -54,7 +54,7 @@ def test_new_maps_find_unseen_figures(data, unseen_streets, monkeypatch):
 
 
 def test_a_resumed_run_on_other_threads_gives_the_same_maps(data, tmp_path, monkeypatch):
-    monkeypatch.setattr(learner, "_PART", 2)
+    monkeypatch.setattr(learning, "_PART", 2)
     monkeypatch.setattr(learning, "_SAMPLE", 16)
     monkeypatch.setattr(learning, "_CHECKPOINT_SECONDS", 0)
     whole, step, taken = learned(data, 4), learner.Learner.step, []
@@ -91,5 +91,6 @@ def test_the_shipped_maps_are_the_same_in_floating_point_and_back(clip_frames):
         quantising.unquantised(search.network, search.head, inputs),
         outputs(search.network, search.head),
     )
-    for other in real(inputs)[0].detach().numpy(), outputs(*quantising.quantised(real, inputs)):
+    layers, head = quantising.quantised(real, inputs)
+    for other in real(inputs)[0].detach().numpy(), outputs(Network(layers), head):
         assert (np.sqrt(np.square(other - shipped).mean(axis=(0, 1))) < 0.15 * shipped.std(axis=(0, 1))).all()

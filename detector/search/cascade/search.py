@@ -17,7 +17,7 @@ from detector.search.cascade.scan import Scan
 from detector.search.cascade.second_person import with_second_people
 from detector.search.cascade.stage import Stage
 from detector.search.checks import check_searchable, named_arrays
-from detector.search.dense.search import network_arrays
+from detector.search.dense.windows import network_arrays
 from detector.search.suppression import suppress, vote
 from detector.trees.flat import Trees
 
@@ -94,7 +94,7 @@ class CascadeSearch:
         if isinstance(features, Learned):
             version, scan = (
                 LEARNED_VERSION,
-                {"layers": [layer.wiring._asdict() for layer in features.network.layers]},
+                {"layers": [layer.wiring.settings() for layer in features.network.layers]},
             )
         else:
             version, scan = VERSION, asdict(features)
@@ -113,7 +113,7 @@ class CascadeSearch:
     def arrays(self) -> dict[str, np.ndarray]:
         arrays = {"scan.floors": self.scan.rejection_thresholds} | named_arrays("scan.trees", self.scan.trees)
         if isinstance(self.scan.features, Learned) and self.scan.head is not None:
-            arrays |= network_arrays(self.scan.features.network, self.scan.head)
+            arrays |= network_arrays(self.scan.features.network.layers, self.scan.head)
         for number, stage in enumerate(self.stages):
             arrays |= stage.arrays(f"stage{number}")
         if self.second_person_head is not None:

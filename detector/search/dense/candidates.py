@@ -47,6 +47,7 @@ _OF_BOX = frozendict(
     }
 )
 _VOTER_RANGES, _BOX_RANGES = (np.array(list(table.values()), float) for table in (_OF_VOTERS, _OF_BOX))
+_LEAST_SHOWN = 255 * (math.log(26) - _VOTER_RANGES[-1, 0]) / np.ptp(_VOTER_RANGES[-1])  # 26 px, as a byte
 N_PLACE_FEATURES = 3  # the first ones, which mean something only for one camera
 N_OWN_FEATURES = len(_OF_BOX) + N_CONTEXT_FEATURES + len(_OF_VOTERS)  # those of the maps come next
 
@@ -59,6 +60,10 @@ class Candidates(NamedTuple):
     def best_first(self, least: float = -math.inf) -> Candidates:
         order = np.argsort(-self.scores, kind="stable")[: np.count_nonzero(self.scores >= least)]
         return Candidates(self.boxes[order], self.scores[order], self.evidence[order])
+
+    def is_well_shown(self) -> np.ndarray:
+        """Which are not far smaller than the people searched for."""
+        return self.evidence[:, len(_OF_VOTERS) - 1] >= _LEAST_SHOWN
 
     def features(self, size: tuple[int, int]) -> np.ndarray:
         """All that trees may read. The candidates are best first, in a frame of this width and height."""

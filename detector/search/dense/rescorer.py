@@ -10,13 +10,19 @@ from detector.features.octaves import Octaves
 from detector.search.cascade.rescoring import as_bytes
 from detector.search.cascade.stage import Stage, deltas_between
 from detector.search.dense.candidates import Candidates
+from detector.search.dense.look import Look
 from detector.trees import flat
 
 EVERY_SCORE = -100.0, 100.0
 LEAST_SCORE = -5.0  # a candidate is dropped under these log-odds
-_LOOK_RANGES = np.array([(-12.0, 12.0), *4 * [(-4.0, 4.0)]])  # of a stage's score, and its deltas
+# Of what a look adds for the trees: the score before it, its two log-odds, and the box's growth each way.
+_LOOK_RANGES = np.array([*3 * [(-8.0, 8.0)], *2 * [(-0.8, 0.8)]])
 N_LOOK_FEATURES = len(_LOOK_RANGES)
-_WIDEST = 0.9  # width over height of a box worth a second look, since the stages know upright people alone
+_CARRY, _TRUST = 0.6, 0.6  # the weights of the score, and of the look's second log-odds, in the new score
+# So that a crowd costs little more than an empty scene, only the most doubtful boxes get a look.
+_MOST_LOOKS, _PIXELS_A_LOOK, _MOST_DOUBTFUL = 24, 85_000, 0.0
+_STAGE_RANGES = np.array([(-12.0, 12.0), *4 * [(-4.0, 4.0)]])  # of a stage's score, and its deltas
+_WIDEST = 0.9  # width over height of a box worth a stage's look, since those know upright people alone
 _SHIFT_UNIT, _LARGEST_SHIFT = 0.1, 4
 
 
@@ -26,7 +32,7 @@ class Rescorer:
 
     scorer: flat.Trees
     regressor: flat.Trees | None = None
-    look: Stage | None = None
+    look: Look | Stage | None = None
     band: tuple[float, float] = EVERY_SCORE
 
     def __call__(self, octaves: Octaves, found: Candidates, threads: int) -> Candidates:
@@ -43,25 +49,35 @@ class Rescorer:
 
 
 def looked_at(
-    octaves: Octaves, found: Candidates, look: Stage | None, band: tuple[float, float], threads: int = 1
+    octaves: Octaves,
+    found: Candidates,
+    look: Look | Stage | None,
+    band: tuple[float, float],
+    threads: int = 1,
 ) -> tuple[Candidates, np.ndarray]:
-    """With what the stage, if any, sees in those within `band`; and their rows. The others get zeros."""
+    """With what the look, if any, sees in those within `band`; and their rows. The others get zeros."""
     is_wanted = (found.scores >= band[0]) & (found.scores <= band[1])
     if look is None:
         return found, np.flatnonzero(is_wanted)
-    rows = np.flatnonzero(is_wanted & is_upright(found.boxes))
     seen = np.zeros((len(found.boxes), N_LOOK_FEATURES), np.uint8)
-    if len(rows):
-        boxes = found.boxes[rows]
-        kept, fitted, scores = look.look(octaves, boxes, np.zeros(len(rows)), threads)
-        seen[rows[kept]] = as_bytes(
-            np.column_stack([scores, deltas_between(boxes[kept], fitted)]), _LOOK_RANGES
-        )
-    return found._replace(evidence=np.concatenate([found.evidence, seen], axis=1)), rows
-
-
-def is_upright(boxes: np.ndarray) -> np.ndarray:
-    return widths(boxes) <= _WIDEST * heights(boxes)
+    if isinstance(look, Stage):
+        rows = np.flatnonzero(is_wanted & (widths(found.boxes) <= _WIDEST * heights(found.boxes)))
+        if len(rows):
+            kept, fitted, scores = look.look(octaves, found.boxes[rows], np.zeros(len(rows)), threads)
+            deltas = deltas_between(found.boxes[rows[kept]], fitted)
+            seen[rows[kept]] = as_bytes(np.column_stack([scores, deltas]), _STAGE_RANGES)
+        return found._replace(evidence=np.hstack([found.evidence, seen])), rows
+    rows = np.flatnonzero(is_wanted := is_wanted & found.is_well_shown())
+    if len(rows) > (most := max(_MOST_LOOKS, math.prod(octaves.size) // _PIXELS_A_LOOK)):
+        is_wanted[rows[np.argsort(abs(found.scores[rows] - _MOST_DOUBTFUL), kind="stable")[most:]]] = False
+    boxes, scores, before = found.boxes.copy(), found.scores.copy(), found.boxes[is_wanted]
+    boxes[is_wanted], log_odds = look(octaves, before, threads)
+    growth = shifts_between(before, boxes[is_wanted])[:, 2:] * _SHIFT_UNIT
+    seen[is_wanted] = as_bytes(np.column_stack([scores[is_wanted], log_odds, growth]), _LOOK_RANGES)
+    scores[is_wanted] = _CARRY * scores[is_wanted] + _TRUST * log_odds[:, 1]
+    order = np.argsort(-scores, kind="stable")
+    evidence = np.hstack([found.evidence, seen])
+    return Candidates(boxes[order], scores[order], evidence[order]), np.flatnonzero(is_wanted[order])
 
 
 def shifts_between(boxes: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -8,18 +8,20 @@ import numpy as np
 
 from detector.boxes import centres, heights
 from detector.features.exposure import well_exposed
-from detector.features.learned import CELL, NO_FLAGS, Maps, Network, Views
+from detector.features.learned import CELL, NO_FLAGS, Maps, Network, Views, flags_at
 from detector.features.octaves import Octaves, build_octaves
+from detector.kernels.scratch import scratch
 from detector.planes import Searchable
 from detector.search import masks
 from detector.search.cascade.stage import Stage
 from detector.search.checks import check_searchable, named_arrays
 from detector.search.dense.candidates import N_OWN_FEATURES, Candidates, candidates
+from detector.search.dense.gate import Gate, open_cells
+from detector.search.dense.look import Look
 from detector.search.dense.rescorer import Rescorer
 from detector.search.dense.views import octave_views
-from detector.search.dense.windows import Head, Windows, slide
+from detector.search.dense.windows import Head, Windows, network_arrays, slide
 
-VERSION = 2  # of the model format
 _HEIGHT_SLACK = 1.25  # an octave shows people of many heights; boxes this far over `max_height` are dropped
 
 
@@ -33,9 +35,10 @@ class DenseSearch:
     shown_height: float  # pixels of someone of `min_height`, in the first octave
     least_log_odds: float  # of a window that has a vote
     rescorers: tuple[Rescorer, ...] = ()
+    gate: Gate | None = None
 
     @property
-    def looks(self) -> list[Stage]:
+    def looks(self) -> list[Look | Stage]:
         return [rescorer.look for rescorer in self.rescorers if rescorer.look]
 
     @property
@@ -69,10 +72,27 @@ class DenseSearch:
         threads: int = 1,
     ) -> Candidates:
         """The candidates in or near the mask, before any trees."""
-        batches = self.views(octaves.size, min_height, max_height, mask)
-        return candidates(
-            [self.windows(self.network(octaves, each, threads), each, octaves.size) for each in batches]
-        )
+        batches = []
+        for views in self.views(octaves.size, min_height, max_height, mask):
+            maps = self.network.maps(views, scratch)
+            batches.append(self.windows(maps, views, octaves.size, ~self.fill(maps, octaves, views, threads)))
+        return candidates(batches)
+
+    def fill(
+        self, maps: list[Maps], octaves: Octaves, views: Views, threads: int, due: np.ndarray = NO_FLAGS
+    ) -> np.ndarray:
+        """As the network does. Returns flags for the cells of the last maps that the gate lets be made."""
+        network, gate = self.network, self.gate
+        network.fill(maps, octaves, views, threads, due, slice(gate and gate.layer + 1))
+        if gate is None:
+            return due
+        (source, _, _, _, plus, *_), levels = network.layers[gate.layer].wiring, network.halvings
+        is_open = open_cells(gate, self.least_log_odds, maps[source], maps[plus or 0])
+        is_open = flags_at(is_open, maps[source].grids, levels[source], maps[-1], levels[-1])
+        if len(due):
+            is_open &= due
+        network.fill(maps, octaves, views, threads, is_open, slice(gate.layer + 1, None))
+        return is_open
 
     def views(
         self, size: tuple[int, ...], min_height: float, max_height: float, mask: np.ndarray | None
@@ -109,7 +129,9 @@ class DenseSearch:
         parts = {"feature maps": f"{len(self.network.layers)} layers, {weights:,} weights"}
         for number, rescorer in enumerate(self.rescorers, 1):
             text = f"{len(rescorer.scorer.roots)} trees score boxes"
-            if rescorer.look is not None:
+            if isinstance(rescorer.look, Look):
+                text += f" after a second look by {len(rescorer.look.chain.layers)} more layers"
+            elif rescorer.look is not None:
                 text += f" after a second look by {len(rescorer.look.scorer.roots)} more"
             if rescorer.regressor is not None:
                 text += f", {len(rescorer.regressor.roots)} adjust them"
@@ -118,8 +140,8 @@ class DenseSearch:
 
     def settings(self) -> dict[str, Any]:
         return {
-            "version": VERSION,
-            "layers": [layer.wiring._asdict() for layer in self.network.layers],
+            "version": 2 if any(isinstance(look, Stage) for look in self.looks) else 4,
+            "layers": [layer.wiring.settings() for layer in self.network.layers],
             "read": list(self.read),
             "shown_height": self.shown_height,
             "least_log_odds": self.least_log_odds,
@@ -135,7 +157,9 @@ class DenseSearch:
         }
 
     def arrays(self) -> dict[str, np.ndarray]:
-        arrays = network_arrays(self.network, self.head)
+        arrays = network_arrays(self.network.layers, self.head)
+        if self.gate is not None:
+            arrays |= {"gate.weights": self.gate.weights, "gate.factors": self.gate.factors}
         for number, rescorer in enumerate(self.rescorers):
             arrays |= named_arrays(f"rescorer{number}.scorer", rescorer.scorer)
             if rescorer.regressor is not None:
@@ -143,10 +167,3 @@ class DenseSearch:
             if rescorer.look is not None:
                 arrays |= rescorer.look.arrays(f"rescorer{number}.look")
         return arrays
-
-
-def network_arrays(network: Network, head: Head) -> dict[str, np.ndarray]:
-    arrays = named_arrays("head", head)
-    for number, (_, weights, factors) in enumerate(network.layers):
-        arrays |= {f"layer{number}.weights": weights, f"layer{number}.factors": factors}
-    return arrays

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from detector.boxes import clipped, heights
+from detector.boxes import heights
 from detector.features.learned import CELL, Maps, Views
 from detector.features.octaves import Octaves
 from detector.kernels.jit import kernel
 from detector.kernels.scratch import aligned
 from detector.search import masks
 from detector.search.dense.candidates import candidates
-from detector.search.dense.rescorer import is_upright
+from detector.search.dense.look import Look
 from detector.search.dense.search import DenseSearch
 from detector.search.model import Glance
 
@@ -28,15 +28,17 @@ _CREDIT, _MOST_CREDIT = 3.0, 300.0  # seconds of attention that a place earns in
 
 @dataclass
 class _Kept:
-    """A batch of views. The last two have a value for each cell of its last maps."""
+    """A batch of views. The last three have a value for each cell of its last maps."""
 
     views: Views
     maps: list[Maps]
     is_stale: np.ndarray = field(init=False)
+    is_shut: np.ndarray = field(init=False)  # by the gate
     attended_until: np.ndarray = field(init=False)
 
     def __post_init__(self) -> None:
         self.is_stale = np.ones(len(self.maps[-1].values), bool)
+        self.is_shut = np.zeros_like(self.is_stale)
         self.attended_until = np.full(len(self.is_stale), -math.inf)
 
 
@@ -55,9 +57,9 @@ class DenseWatch:
             views, grids = kept.views, kept.maps[-1].grids
             _mark_changes(sums, views.corners, grids, self._stride, kept.is_stale)
             due = kept.is_stale.copy() if is_sweep else kept.is_stale & (kept.attended_until > time)
-            search.network.fill(kept.maps, octaves, views, threads, due)
+            np.copyto(kept.is_shut, ~search.fill(kept.maps, octaves, views, threads, due), where=due)
             kept.is_stale ^= due
-            parts.append(search.windows(kept.maps, views, octaves.size, kept.is_stale))
+            parts.append(search.windows(kept.maps, views, octaves.size, kept.is_stale | kept.is_shut))
         boxes, scores = search.decided(octaves, candidates(parts), self._max_height, threads)
         for kept in self._kept:
             is_near = _cells_near(
@@ -70,13 +72,13 @@ class DenseWatch:
     def _refitted(self, octaves: Octaves, boxes: np.ndarray, scores: np.ndarray, threads: int) -> np.ndarray:
         """The maps are coarse for the smallest people, so a few of those get the second look anyway."""
         last = self._search.rescorers[-1] if self._search.rescorers else None
-        if not (last and last.look and self._kept):  # a later rescorer has learned how its user draws boxes
+        # A later rescorer has learned how its user draws boxes.
+        if not (last and isinstance(last.look, Look) and self._kept):
             return boxes
         tall, limit = heights(boxes), _SMALL * self._kept[0].views.corners[0, 2]
-        rows = np.flatnonzero((scores > last.band[1]) & (tall < limit) & is_upright(boxes))
+        rows = np.flatnonzero((scores > last.band[1]) & (tall < limit))
         if len(rows := rows[np.argsort(tall[rows], kind="stable")[:_MOST_REFITTED]]):
-            kept, fitted, sureness = last.look.look(octaves, boxes[rows], np.zeros(len(rows)), threads)
-            rows, fitted = rows[kept][sureness > 0], clipped(fitted[sureness > 0], *octaves.size)
+            fitted, _ = last.look(octaves, boxes[rows], threads)
             boxes[rows] += _REFIT * (fitted - boxes[rows])
         return boxes
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detector.features.learned import CELL, NO_FLAGS, Maps, Views
+from detector.features.learned import CELL, NO_FLAGS, Layer, Maps, Views
 from detector.kernels.jit import index, inline, kernel
+from detector.search.checks import named_arrays
 
 OUTPUTS = 5  # log-odds; the centre's shift in SHIFT_UNITs; the logs of width and height over USUAL_SIZE
 SHIFT_UNIT, USUAL_SIZE = 16.0, (24.0, 56.0)  # a view's pixels
@@ -26,6 +27,14 @@ class Windows(NamedTuple):
     log_odds: np.ndarray
     scales: np.ndarray  # of each one's view
     features: np.ndarray  # (n, channels) uint8: the maps at each one's place
+
+
+def network_arrays(layers: Sequence[Layer], head: Head) -> dict[str, np.ndarray]:
+    """Under their names in a model file."""
+    arrays = named_arrays("head", head)
+    for number, (_, weights, factors) in enumerate(layers):
+        arrays |= {f"layer{number}.weights": weights, f"layer{number}.factors": factors}
+    return arrays
 
 
 def slide(

@@ -1,1 +1,1 @@
-"""Learning the feature maps themselves. It needs PyTorch, which nothing else does."""
+"""Learning the feature maps themselves, and the second look. It needs PyTorch, which nothing else does."""

@@ -26,11 +26,26 @@ class Crop(NamedTuple):
     ignored: np.ndarray
 
 
+class Images:
+    """Scenes' decoded images, which are kept as far as they fit."""
+
+    def __init__(self) -> None:
+        self._kept, self._bytes = dict[Scene, np.ndarray](), 0
+
+    def __getitem__(self, scene: Scene) -> np.ndarray:
+        if (image := self._kept.get(scene)) is None:
+            image = scene.read()
+            if self._bytes < _CACHE_BYTES:
+                self._kept[scene] = image
+                self._bytes += image.nbytes
+        return image
+
+
 class CropSampler:
-    """Any number of threads may draw from one. Decoded images are kept, as far as they fit."""
+    """Any number of threads may draw from one."""
 
     def __init__(self, scenes: Sequence[Scene]) -> None:
-        self._scenes, self._images, self._bytes = scenes, dict[Scene, np.ndarray](), 0
+        self._scenes, self._images = scenes, Images()
         # A crowd has more to teach than one person, but less than as many pictures would.
         weights = np.sqrt([1 + len(scene.people) for scene in scenes])
         self._shares = weights.cumsum() / weights.sum()
@@ -54,7 +69,7 @@ class CropSampler:
             image, boxes = canvas, [part + np.tile((left, top), 2) for part in boxes]
         if rng.random() < 0.5:
             image, boxes = cv2.flip(image, 1), [mirrored(part, side) for part in boxes]
-        return Crop(rephotographed(_refocused(image, rng), rng, MILD), *boxes)
+        return Crop(rephotographed(refocused(image, rng), rng, MILD), *boxes)
 
     def _background(self, side: int, rng: np.random.Generator) -> np.ndarray:
         if not self._empty or rng.random() < 0.3:
@@ -65,7 +80,7 @@ class CropSampler:
     def _cut(self, number: int, side: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         """A part of the scene of at most `side` pixels each way, and its people and ignore regions."""
         scene = self._scenes[number]
-        image = self._image(scene)
+        image = self._images[scene]
         whole = np.array(image.shape[1::-1])
         sizes = longer_sides(scene.people)
         usable = np.flatnonzero(sizes * _MAX_ENLARGEMENT >= SIZES[0])
@@ -83,21 +98,18 @@ class CropSampler:
         left, top = np.clip(middle - extent / 2, 0, whole - extent).astype(int)
         size = np.rint(extent * scales).clip(1, side).astype(int)
         part = image[top : top + extent[1], left : left + extent[0]]
-        while part.shape[0] >= 2 * size[1] and part.shape[1] >= 2 * size[0]:  # as an image's octaves are made
-            part = cv2.resize(part, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         people, ignored = (
             (boxes - (left, top, left, top)) * np.tile(size / extent, 2)
             for boxes in (scene.people, scene.ignored)
         )
-        return cv2.resize(part, size), people, ignored
+        return resized(part, size), people, ignored
 
-    def _image(self, scene: Scene) -> np.ndarray:
-        if (image := self._images.get(scene)) is None:
-            image = scene.read()
-            if self._bytes < _CACHE_BYTES:
-                self._images[scene] = image
-                self._bytes += image.nbytes
-        return image
+
+def resized(image: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """By way of halvings, as an image's octaves are made."""
+    while image.shape[0] >= 2 * size[1] and image.shape[1] >= 2 * size[0]:
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(image, size.tolist())
 
 
 def _blank(side: int, rng: np.random.Generator) -> np.ndarray:
@@ -107,7 +119,7 @@ def _blank(side: int, rng: np.random.Generator) -> np.ndarray:
     return (image + rng.normal(0, rng.choice([0, 0, 2, 12]), (side, side, 3))).clip(0, 255).astype(np.uint8)
 
 
-def _refocused(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def refocused(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Now and then sharper, or smeared by motion."""
     chance = rng.random()
     if chance < 0.2:

@@ -31,9 +31,9 @@ def detection_loss(outputs: torch.Tensor, crops: Sequence[Crop]) -> torch.Tensor
     qualities, weights, targets = (torch.from_numpy(np.stack(part)) for part in assigned)
     errors = functional.binary_cross_entropy_with_logits(logits, qualities, reduction="none")
     is_person = qualities > 0
-    box_errors = (1 - _giou(boxes[is_person], targets[is_person])) * (qualities.clamp(min=0.3) * weights)[
-        is_person
-    ]
+    box_errors = (1 - overlaps_of(boxes[is_person], targets[is_person])[1]) * (
+        qualities.clamp(min=0.3) * weights
+    )[is_person]
     return (errors * (chances - qualities).square() * weights).sum() + _BOX_WEIGHT * box_errors.sum()
 
 
@@ -60,8 +60,8 @@ def _assign(crop: Crop, places: np.ndarray, boxes: np.ndarray, chances: np.ndarr
     return qualities, weight * (counts | (qualities > 0)), targets
 
 
-def _giou(boxes: torch.Tensor, others: torch.Tensor) -> torch.Tensor:
-    """Row by row: the IoU, less the empty share of the box around both (Rezatofighi et al. 2019)."""
+def overlaps_of(boxes: torch.Tensor, others: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Row by row: the IoU, and that less the empty share of the box around both (Rezatofighi et al. 2019)."""
 
     def area(corners: torch.Tensor, far_corners: torch.Tensor) -> torch.Tensor:
         width, height = (far_corners - corners).clamp(min=0).unbind(1)
@@ -70,4 +70,4 @@ def _giou(boxes: torch.Tensor, others: torch.Tensor) -> torch.Tensor:
     lows, highs = torch.minimum(boxes, others), torch.maximum(boxes, others)
     common, hull = area(highs[:, :2], lows[:, 2:]), area(lows[:, :2], highs[:, 2:])
     union = area(boxes[:, :2], boxes[:, 2:]) + area(others[:, :2], others[:, 2:]) - common
-    return common / union - (hull - union) / hull
+    return common / union, common / union - (hull - union) / hull

@@ -1,5 +1,6 @@
 """The network in floating point, with batch normalisation, as it is trained."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ from torch.nn import functional
 
 from detector.features.learned import INPUTS, Wiring, input_cells
 from detector.search.dense.windows import OUTPUTS
+from detector.training.maps.layers import Depthwise, Normalised, Pointwise
 
 WIRINGS = (
     Wiring(0, 32, side=1),  # 1: a cell is 4 px
@@ -41,45 +43,76 @@ def _whitening() -> torch.Tensor:
 
 
 class FloatNetwork(torch.nn.Module):
-    def __init__(self, wirings: Sequence[Wiring] = WIRINGS) -> None:
+    """The head reads a `window` of cells of the last maps. A `basis` changes that of the input."""
+
+    def __init__(
+        self,
+        wirings: Sequence[Wiring],
+        inputs: int,
+        outputs: int,
+        window: tuple[int, int] = (1, 1),
+        basis: torch.Tensor | None = None,
+    ) -> None:
         super().__init__()
-        self.wirings, self.basis = wirings, _whitening()
-        channels = [INPUTS, *(wiring.filters for wiring in wirings)]
+        self.wirings, self.basis = wirings, basis
+        channels = [inputs, *(wiring.filters for wiring in wirings)]
         self.convolutions = torch.nn.ModuleList(
-            torch.nn.Conv2d(channels[w.source], w.filters, w.side, bias=False) for w in wirings
+            torch.nn.Conv2d(1 if w.depthwise else channels[w.source], w.filters, w.side, bias=False)
+            for w in wirings
         )
         self.norms = torch.nn.ModuleList(
             torch.nn.BatchNorm2d(wiring.filters, track_running_stats=False) for wiring in wirings
         )
-        self.head = torch.nn.Conv2d(channels[-1], OUTPUTS, 1)
+        self.head = torch.nn.Conv2d(channels[-1], outputs, window)
         with torch.no_grad():
             self.head.weight *= 0.1
-            self.head.bias.copy_(torch.tensor([-4.0, 0, 0, 0, 0]))  # nearly every window is background
+            self.head.bias.zero_()
             for wiring, norm in zip(wirings, self.norms, strict=True):
                 norm.weight *= 0.5 if wiring.plus == wiring.source else 1
         self.to(memory_format=torch.channels_last)
 
     def weights(self, number: int) -> torch.Tensor:
         weights = self.convolutions[number].weight
-        return (weights[:, :, 0, 0] @ self.basis)[..., None, None] if number == 0 else weights
+        if number or self.basis is None:
+            return weights
+        return (weights[:, :, 0, 0] @ self.basis)[..., None, None]
 
     def maps(self, inputs: torch.Tensor) -> list[torch.Tensor]:
         maps = [inputs]
         for number, (wiring, norm) in enumerate(zip(self.wirings, self.norms, strict=True)):
-            sums = norm(convolved(maps, wiring, self.weights(number)))
-            if wiring.plus is not None:
-                sums += as_addend(maps[wiring.plus], sums)
-            maps.append(sums.relu_())
+            sums, floor = convolved(maps, wiring, self.weights(number)), -math.inf if wiring.signed else 0.0
+            if wiring.plus is None:
+                maps.append(Normalised.apply(sums, norm.weight, norm.bias, floor))
+            else:
+                sums = Normalised.apply(sums, norm.weight, norm.bias, -math.inf)
+                sums = sums + as_addend(maps[wiring.plus], sums)
+                maps.append(sums if wiring.signed else sums.relu_())
         return maps
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        """(n, rows, columns, OUTPUTS)"""
-        features = self.maps(inputs)[-1].permute(0, 2, 3, 1)
-        return functional.linear(features, self.head.weight[:, :, 0, 0], self.head.bias)
+        """(n, rows, columns, outputs)"""
+        return self.head(self.maps(inputs)[-1]).permute(0, 2, 3, 1)
+
+
+def dense_network(wirings: Sequence[Wiring] = WIRINGS) -> FloatNetwork:
+    """For feature maps, with random weights."""
+    network = FloatNetwork(wirings, INPUTS, OUTPUTS, basis=_whitening())
+    network.head.bias.data[0] = -4.0  # nearly every window is background
+    return network
 
 
 def convolved(maps: list[torch.Tensor], wiring: Wiring, weights: torch.Tensor) -> torch.Tensor:
-    return functional.conv2d(maps[wiring.source], weights, None, wiring.stride, wiring.side // 2)
+    source = maps[wiring.source]
+    if wiring.depthwise:
+        return Depthwise.apply(source, weights, wiring.stride)
+    if (wiring.side, wiring.stride) == (1, 1):
+        return Pointwise.apply(source, weights)
+    return functional.conv2d(source, weights, None, wiring.stride, padding_of(wiring))
+
+
+def padding_of(wiring: Wiring) -> int:
+    """An input that wide filters read brings its own border."""
+    return wiring.side // 2 if wiring.source else 0
 
 
 def as_addend(addend: torch.Tensor, sums: torch.Tensor) -> torch.Tensor:

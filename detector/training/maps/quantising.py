@@ -4,56 +4,71 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from detector.features.convolution import FULL, GROUP, LARGEST_SUM, largest_sums
-from detector.features.learned import Layer, Network
+from detector.features.convolution import FULL, GROUP, LARGEST_SUM, ZERO, largest_sums
+from detector.features.learned import Layer, Network, Wiring
 from detector.search.dense.windows import Head
-from detector.training.maps.network import FloatNetwork, as_addend, convolved
+from detector.training.maps.network import FloatNetwork, as_addend, convolved, dense_network, padding_of
 
 _CLIPPED = 1e-4  # share of a channel's values that may exceed a byte's range
+_TINY = 1e-20  # some filters of a long-trained network have died
+_PATCHES = 60_000  # from which a layer's inputs' covariance is taken
 _USUAL_NORM = 3.0  # of a filter, roughly, once its steps and its decay are in balance
 
 
 @torch.no_grad()
-def quantised(network: FloatNetwork, inputs: torch.Tensor) -> tuple[Network, Head]:
-    """The network, and its head, fitted on these inputs.
+def quantised(network: FloatNetwork, inputs: torch.Tensor) -> tuple[tuple[Layer, ...], Head]:
+    """The network's layers, and its head, fitted on these inputs.
 
     Each layer's gains and biases are fitted to the floating-point sums, given the bytes of the layers before,
     so rounding errors do not pile up.
     """
     exact, rounded, units, layers = network.maps(inputs), [inputs], [torch.ones(inputs.shape[1])], []
+    zeros = [0, *(ZERO * wiring.signed for wiring in network.wirings)]
     for number, (wiring, norm) in enumerate(zip(network.wirings, network.norms, strict=True)):
-        real = network.weights(number)
+        real, source = network.weights(number), rounded[wiring.source]
         wanted = _by_channel(norm(convolved(exact, wiring, real)))
-        whole = _whole_weights((real * units[wiring.source][:, None, None]).numpy(), rounded[wiring.source])
-        sums = convolved(rounded, wiring, torch.from_numpy(whole).float())
+        if wiring.depthwise:
+            whole = _whole_own_weights(real)
+            source, stored = source - zeros[wiring.source], whole[:, 0].permute(1, 2, 0).numpy()
+        else:
+            whole = _whole_weights(real * units[wiring.source][:, None, None], source, wiring)
+            stored = _stored(whole.numpy())
+        sums = convolved([source] * len(rounded), wiring, whole)
         found = _by_channel(sums)
         spread = found - found.mean(0)
         gain = (spread * wanted).mean(0) / (spread.square().mean(0) + 1e-6)
-        values = _by_channel(exact[number + 1])
-        unit = (values.topk(int(len(values) * _CLIPPED) + 1, dim=0).values[-1] / FULL).clamp(min=1e-4)
+        values, zero = _by_channel(exact[number + 1]).abs(), zeros[number + 1]
+        largest = values.topk(int(len(values) * _CLIPPED) + 1, dim=0).values[-1]
+        unit = (largest / (FULL - zero)).clamp(min=1e-4)
         if any(later.plus == number + 1 and later.filters < wiring.filters for later in network.wirings):
             unit = unit.reshape(4, -1).amax(0).repeat(4)  # its four quarters share their gains
         addend_gain = torch.zeros_like(unit) if wiring.plus is None else units[wiring.plus][: len(unit)]
-        factors = torch.stack([gain, wanted.mean(0) - gain * found.mean(0) + unit / 2, addend_gain]) / unit
+        bias = (
+            wanted.mean(0)
+            - gain * found.mean(0)
+            + (zero + 0.5) * unit
+            - zeros[wiring.plus or 0] * addend_gain
+        )
+        factors = torch.stack([gain, bias, addend_gain]) / unit
         gain, bias, addend_gain = factors[..., None, None]
         addend = 0 if wiring.plus is None else as_addend(rounded[wiring.plus], sums) * addend_gain
         rounded.append((sums * gain + bias + addend).clamp(0, FULL).floor())
         units.append(unit)
         by_group = factors.numpy().reshape(3, -1, GROUP).transpose(1, 0, 2).copy()
-        layers.append(Layer(wiring, _stored(whole).astype(np.int8), by_group))
-    real = (network.head.weight[:, :, 0, 0] * units[-1]).numpy()
+        layers.append(Layer(wiring, stored.astype(np.int8, order="C"), by_group))
+    real = (network.head.weight.permute(0, 2, 3, 1) * units[-1]).flatten(1).numpy()
     gains = abs(real).max(axis=1) / np.iinfo(np.int16).max
     head = Head(
         (real / gains[:, None]).round().astype(np.int16),
         np.array([gains, network.head.bias.detach().numpy()], np.float32),
     )
-    return Network(tuple(layers)), head
+    return tuple(layers), head
 
 
 @torch.no_grad()
 def unquantised(network: Network, head: Head, inputs: torch.Tensor) -> FloatNetwork:
     """A network to go on learning from, which gives about the same outputs for such inputs."""
-    real = FloatNetwork([layer.wiring for layer in network.layers])
+    real = dense_network([layer.wiring for layer in network.layers])
     maps, units = [inputs], [torch.ones(inputs.shape[1])]
     for number, (wiring, stored, factors) in enumerate(network.layers):
         gain, bias, addend_gain = torch.from_numpy(factors).transpose(0, 1).reshape(3, -1)
@@ -73,7 +88,7 @@ def unquantised(network: Network, head: Head, inputs: torch.Tensor) -> FloatNetw
             else units[wiring.plus][: len(gain)] / addend_gain
         )
         real.norms[number].weight[:], real.norms[number].bias[:] = spread * unit, mean * unit
-        if number == 0:
+        if number == 0 and real.basis is not None:
             weights = (weights[:, :, 0, 0] @ real.basis.inverse())[..., None, None]
         real.convolutions[number].weight[:] = _USUAL_NORM * functional.normalize(weights.flatten(1)).view_as(
             weights
@@ -97,21 +112,28 @@ def _stored(weights: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(fours.transpose(0, 2, 3, 1, 4))
 
 
-def _whole_weights(weights: np.ndarray, inputs: torch.Tensor) -> np.ndarray:
+def _whole_own_weights(real: torch.Tensor) -> torch.Tensor:
+    """For depthwise filters: scaled up as far as their sums allow, whichever way they are rounded."""
+    sums = torch.stack([real, -real]).clamp(min=0).sum((3, 4), keepdim=True).amax(0)
+    loads = sums / (LARGEST_SUM - real[0].numel() / 2), real.abs().amax((2, 3), keepdim=True) / FULL
+    return (real / torch.maximum(*loads).clamp(min=_TINY)).round()
+
+
+def _whole_weights(real: torch.Tensor, inputs: torch.Tensor, wiring: Wiring) -> torch.Tensor:
     """Each filter scaled up as far as its sums allow, and rounded.
 
     Each weight's rounding error is made up for by those after it, as far as their inputs go together
     (Frantar et al. 2023).
     """
-    side = weights.shape[-1]
-    patches = _by_channel(
-        functional.unfold(inputs[:96], side, padding=side // 2, stride=side // 2 + 1)[..., None]
-    )
+    weights, step = real.numpy(), wiring.side // 2 + 1
+    inputs = inputs[: _PATCHES * step**2 // inputs[0, 0].numel() + 1]
+    patches = _by_channel(functional.unfold(inputs, wiring.side, 1, padding_of(wiring), step)[..., None])
     covariance = torch.cov(patches.T).double().numpy()
     damped = covariance + 0.003 * covariance.diagonal().mean() * np.eye(len(covariance))
     carries = np.linalg.cholesky(np.linalg.inv(damped), upper=True)
     rows = weights.reshape(len(weights), -1)
-    scales = np.minimum(LARGEST_SUM / largest_sums(_stored(weights)).ravel(), FULL / abs(rows).max(axis=1))
+    loads = np.maximum(largest_sums(_stored(weights)).ravel() / LARGEST_SUM, abs(rows).max(axis=1) / FULL)
+    scales = 1 / loads.clip(_TINY)
     while True:
         whole = rows * scales[:, None].astype(float)
         for k in range(whole.shape[1]):
@@ -122,5 +144,5 @@ def _whole_weights(weights: np.ndarray, inputs: torch.Tensor) -> np.ndarray:
             abs(whole).max(axis=(1, 2, 3)) > FULL
         )
         if not is_over.any():
-            return whole
+            return torch.from_numpy(whole).float()
         scales[is_over] *= 0.97
