@@ -78,9 +78,8 @@ def _recorded(path: Path) -> tuple[list[Scene], list[Shape]]:
         scenes, shapes = [], list[Shape]()
         for each in sources:
             started = each["started"] and datetime.fromisoformat(each["started"]).timestamp()
-            scenes.append(
-                Scene(each["source"], each["name"], (each["width"], each["height"]), started, each["seconds"])
-            )
+            size, is_whole = (each["width"], each["height"]), each.get("whole", True)
+            scenes.append(Scene(each["source"], each["name"], size, started, each["seconds"], is_whole))
             for kind, key in ((Line, "lines"), (Zone, "zones")):
                 shapes += [kind(name, shape["points"], each["name"]) for name, shape in each[key].items()]
     except FileNotFoundError, ValueError, KeyError, TypeError:

@@ -69,6 +69,8 @@ class Results:
     def publish(self) -> dict[str, Any]:
         """Write the summary and the report as they stand."""
         sources = self._summaries | {name: tally.summary() for name, tally in self.open.items()}
+        for name in self.open:  # a file that is still being read, or whose run was stopped
+            sources[name]["whole"] &= bool(sources[name]["started"])
         if all(source["started"] for source in sources.values()):  # which of them came first is chance
             sources = {name: sources[name] for name in sorted(sources, key=natural_key)}
         summary = combined(list(sources.values())) | {"tracks": str(self._run / TRACKS)}

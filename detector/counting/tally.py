@@ -32,6 +32,7 @@ class Scene:
     size: tuple[int, int]
     started: float | None = None
     seconds: float = 0.0
+    is_whole: bool = True
 
     def clock(self, time: float) -> str | None:
         """The local time of day at so many seconds into a live source."""
@@ -96,6 +97,7 @@ class Tally:
             "height": scene.size[1],
             "started": scene.clock(0),
             "seconds": round(scene.seconds, 6),
+            "whole": scene.is_whole,
             "step": step,
             **_stays(rows(None), edges),
             "lines": {shape.name: of_line(shape) for shape in self._shapes if isinstance(shape, Line)},

@@ -61,6 +61,9 @@ class CountsWriter(Writer):
             self._results.publish()
             self._next_refresh = time.monotonic() + _REFRESH_SECONDS
 
+    def note_fault(self, stem: str) -> None:
+        self._results.open[stem].scene.is_whole = False
+
     def finish(self, stem: str) -> None:
         self._announce(stem, self._results.finish(stem))
 

@@ -107,11 +107,13 @@ class RunFolder(ExitStack):
         self._count(outcome)
         if task.stem in self._begun:
             self._journal.finish(task.source.name, vars(outcome))
-            self._end(task)
+            self._end(task, outcome)
 
-    def _end(self, task: Task) -> None:
+    def _end(self, task: Task, outcome: Outcome) -> None:
         self._note_drawing(self._begun.pop(task.stem))
         for writer in self._writers:
+            if outcome.problems:
+                writer.note_fault(task.stem)
             writer.finish(task.stem)
 
     def _count(self, outcome: Outcome) -> None:
@@ -166,7 +168,7 @@ class RunFolder(ExitStack):
                     self._write(named[name], _observation(entry))
                 self._summary.resumed += 1
             if name in earlier.done:
-                self._end(named[name])
+                self._end(named[name], Outcome(**earlier.done[name]))
         for outcome in earlier.done.values():
             self._count(Outcome(**outcome))
 

@@ -72,6 +72,7 @@ class Decoder:
         can_skip = self._is_intra or (self._codec.name == "h264" and not self._is_avi)
         self._skipper = Skipper(stream, self._tick, need) if need and can_skip else None
         self._skipped: set[int] = set()  # timestamps
+        self._cut: set[int | None] = set()  # those of pictures whose packets are not whole
 
     def pictures(self, packets: Iterable[av.Packet]) -> Iterator[Stamped[Picture]]:
         """`packets` are those of all streams."""
@@ -115,6 +116,10 @@ class Decoder:
             yield Stamped(
                 (frame, aspect), None if ticks is None else ticks * self._tick, is_doubted, undecoded
             )
+
+    def is_spoilt(self, frame: av.VideoFrame) -> bool:
+        """MJPEG's decoder does not flag a picture that it could not finish."""
+        return frame.is_corrupt or frame.pts in self._cut
 
     def is_whole(self) -> bool:
         return bool(self.count) and not (self._is_damaged or self._flagged or self._ends_early())
@@ -205,6 +210,7 @@ class Decoder:
             self._note_skip()
         elif packet.is_corrupt:
             self._note_damage()
+            self._cut.add(packet.pts)
         if self._is_avi and packet.dts is not None:
             if self._is_index_due and packet.pos is not None:
                 self._follow_index(packet.pos, packet.dts)

@@ -91,7 +91,9 @@ class Video:
                 if not wanted:
                     yield Frame(no_pixels(*size), number, seconds, self.name, last_aspect, timeline.origin)
                 continue
-            is_spoilt = frame.is_corrupt or ((is_spoilt or len(timeline.gaps) > gaps) and not frame.key_frame)
+            is_spoilt = decoder.is_spoilt(frame) or (
+                (is_spoilt or len(timeline.gaps) > gaps) and not frame.key_frame
+            )
             gaps = len(timeline.gaps)
             if not wanted or wanted(number):
                 picture = Decoded(frame, aspect, self.name)

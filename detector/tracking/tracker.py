@@ -14,9 +14,9 @@ from detector.tracking.track import PREDICTING, Track
 
 # Confidences, as shares of the threshold: of a box that may go on with a track; that may start one; above
 # which it counts in its track's favour; and that may be the first or last to be shown.
-_WEAKEST, _START, _BAR, _ENDS = 0.12, 0.35, 0.35, 0.5
+_WEAKEST, _START, _BAR, _ENDS = 0.12, 0.35, 0.45, 0.5
 _SMALLEST = 0.92  # of `min_height`; someone who never comes nearer than this is left out
-_EVIDENCE = 0.22  # seconds at full confidence, that confirm a track
+_EVIDENCE = 0.25  # seconds at full confidence, that confirm a track
 _PATIENCE, _PATIENCE_UNCONFIRMED = 1.8, 1.15  # seconds unseen; after that, only joining brings a track back
 _JOINING_AGE = 0.55  # seconds
 _TURN, _STEADY = 0.002, 3.0  # a camera is steady if no shift has been this share of its width for so long

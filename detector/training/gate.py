@@ -16,6 +16,7 @@ from detector.training.scenes import Scene
 
 _IMAGES = 1000
 _CELLS = 60  # of an image: at most so many with a window that votes, and so many without
+_LEAST_ROWS = 10  # of each kind, for each weight
 _LOST = 0.02  # share of the voting windows' chances that the gate may shut out
 
 
@@ -51,7 +52,7 @@ def with_gate(search: DenseSearch, run: Run) -> DenseSearch:
 
     sampled = run.visit("gate: sampling", run.draw(run.data.fitted, _IMAGES, 1), sample)
     X, votes = map(np.concatenate, zip(*sampled, strict=True))
-    if min(np.count_nonzero(votes), np.count_nonzero(votes == 0)) < 10 * X.shape[1]:
+    if min(np.count_nonzero(votes), np.count_nonzero(votes == 0)) < _LEAST_ROWS * X.shape[1]:
         return search
     line = LogisticRegression(alpha=1e-2, solver="newton-cholesky").fit(X, votes > 0, np.maximum(votes, 0.5))
     gain = abs(line.coef_).max() / np.iinfo(np.int16).max

@@ -269,6 +269,18 @@ def test_frames_that_damage_has_smeared_are_hidden_whole(tmp_path, film, street,
     assert len(beep_times(summary.files[0].path)) == 1
 
 
+def test_a_half_decoded_last_picture_is_hidden_whole(tmp_path, street, is_grey, solid):
+    with av.open(source := tmp_path / "a.avi", "w") as file:
+        stream = file.add_stream("mjpeg", 10, width=192, height=208, pix_fmt="yuvj420p")
+        for image in street:
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(image, "bgr24")))
+    with av.open(source) as file:
+        packet = list(file.demux(video=0))[8]
+    source.write_bytes(source.read_bytes()[: packet.pos + packet.size // 2])
+    are_hidden = [is_grey(image) for image in pictures(blur(source, solid()).files[0].path)]
+    assert len(are_hidden) == 9 and are_hidden[-1] and not any(are_hidden[:5])
+
+
 def test_a_file_that_is_cut_short_gives_its_frames_hidden(tmp_path, film, street, is_grey, heads, solid):
     source = film(tmp_path / "a.mkv", [street[0]] * 24, sound="aac", span=(0, 2.4))
     source.write_bytes(source.read_bytes()[: source.stat().st_size // 2])

@@ -1,5 +1,7 @@
 """Learning feature maps, on drawn figures."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,8 +9,9 @@ from detector import InputError
 from detector.boxes import iou
 from detector.features.learned import Network, Views
 from detector.features.octaves import build_octaves
+from detector.kernels.scratch import scratch
 from detector.search.dense.search import DenseSearch
-from detector.training import gather, load_model
+from detector.training import gate, gather, load_model
 from detector.training.maps.crops import CropSampler
 from detector.training.run import Run
 from detector.training.scenes import Kind, Scene
@@ -51,6 +54,18 @@ def test_new_maps_find_unseen_figures(data, unseen_streets, monkeypatch):
     search = DenseSearch(*learned(data, 120), (13,), 34, -3)
     best = [iou(people, search.find(image, 50)[0][:4]).max(axis=1) for image, people in unseen_streets]
     assert np.mean(np.concatenate(best) > 0.6) > 0.85
+
+
+def test_a_new_gate_loses_no_figure_and_shuts_most_cells(data, unseen_streets, monkeypatch):
+    monkeypatch.setattr(gate, "_LEAST_ROWS", 1)
+    plain = replace(load_model("any-pose").search, gate=None, rescorers=(), least_log_odds=-2.5)
+    gated, shares = gate.with_gate(plain, Run(data, np.random.default_rng(0), 2, False, any_pose=True)), []
+    for image, _ in unseen_streets:
+        (boxes, scores), octaves = plain.find(image, 50), build_octaves(image)
+        assert (iou(boxes[scores > -0.5], gated.find(image, 50)[0]).max(axis=1) > 0.9).all()
+        (views,) = gated.views(octaves.size, 50, np.inf, None)
+        shares.append(gated.fill(gated.network.maps(views, scratch), octaves, views, 1).mean())
+    assert np.mean(shares) < 0.5
 
 
 def test_a_resumed_run_on_other_threads_gives_the_same_maps(data, tmp_path, monkeypatch):

@@ -65,6 +65,9 @@ class Writer(ExitStack):
         """`stem` names the source's outputs, and no other source's."""
         raise NotImplementedError
 
+    def note_fault(self, stem: str) -> None:
+        """The source that is about to finish could not be done in full."""
+
     def finish(self, stem: str) -> None:
         """The source has given its last frame. Live ones may run side by side."""
 

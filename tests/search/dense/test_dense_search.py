@@ -12,7 +12,14 @@ from detector.features.learned import CELL
 from detector.features.octaves import build_octaves
 from detector.search.dense import views
 from detector.search.dense.candidates import Candidates, candidates
-from detector.search.dense.rescorer import LEAST_SCORE, Rescorer, shifted, shifts_between
+from detector.search.dense.rescorer import (
+    EVERY_SCORE,
+    LEAST_SCORE,
+    Rescorer,
+    looked_at,
+    shifted,
+    shifts_between,
+)
 from detector.search.dense.windows import Windows
 from detector.training import load_model
 from detector.trees import flat
@@ -75,6 +82,28 @@ def test_tiles_and_threads_change_nothing(search, clip_frames, monkeypatch):
     tiled = search.find(image, 1.5 * search.shown_height)
     sure, also_sure = boxes[scores > 1], tiled[0][tiled[1] > 1]
     assert len(sure) == len(also_sure) >= 16 and iou(sure, also_sure).max(axis=1).min() > 0.999
+
+
+def test_the_gate_drops_few_windows_and_changes_none(search, clip_frames):
+    octaves = build_octaves(clip_frames[0])
+    (shown,) = search.views(octaves.size, 50, math.inf, None)
+    every = search.windows(search.network(octaves, shown), shown, octaves.size)
+    maps = search.network.maps(shown, lambda _, shape, kind: np.full(shape, 99, kind))
+    is_open = search.fill(maps, octaves, shown, 1)
+    gated = search.windows(maps, shown, octaves.size, ~is_open)
+    is_kept = (every.boxes[:, None] == gated.boxes).all(axis=2).any(axis=1)
+    assert is_open.mean() < 0.3 and is_kept.mean() > 0.9 and is_kept[every.log_odds > 0].all()
+    assert all(np.array_equal(part[is_kept], other) for part, other in zip(every, gated, strict=True))
+
+
+def test_in_a_crowd_the_most_doubtful_boxes_get_the_look(search, clip_frames):
+    octaves = build_octaves(np.tile(clip_frames[0, 90:330, 440:760], (4, 5, 1)))
+    found = search.propose(octaves, 50)
+    looked, rows = looked_at(octaves, found, search.looks[0], EVERY_SCORE)
+    is_unmoved = (found.boxes[:, None] == looked.boxes).all(axis=2).any(axis=1)
+    assert len(rows) == 24 == np.count_nonzero(~is_unmoved) and (np.diff(looked.scores) <= 0).all()
+    assert abs(found.scores[~is_unmoved]).max() <= abs(found.scores[is_unmoved & found.is_well_shown()]).min()
+    assert np.array_equal(np.flatnonzero(looked.evidence[:, -5:].any(axis=1)), rows)
 
 
 def test_windows_that_agree_vote_by_their_odds():
