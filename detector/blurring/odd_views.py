@@ -11,7 +11,7 @@ from detector.detection.detector import Detector
 
 # The model knows heads with some room around them. Sizes are a picture's longer side, in pixels.
 _CLOSE_UP_SIZE, _CLOSE_UP_MARGIN, _CLOSE_UP_CONFIDENCE = 100, 32, 0.3
-_TURNED_SIZE, _TURNED_CONFIDENCE = 384, 0.75
+_TURNED_SIZE, _TURNED_CONFIDENCE = 384, 0.85
 _SMALL = 0.05  # of a picture's area
 _MIN_HEIGHT = 34  # at which the model searches a picture at its own size
 _GREY = 128

@@ -1,14 +1,17 @@
 """The settings of blurring."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from detector.blurring.painting import STYLES
 from detector.detection.detector import Detector
 from detector.detection.regions import Regions, as_regions
 from detector.errors import InputError
+from detector.search.dense.search import DenseSearch
 from detector.search.model import Model
+
+_DOUBTFUL = -2.25, 0.0  # log-odds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +43,15 @@ class BlurOptions:
 
     @cached_property
     def detector(self) -> Detector:
-        return Detector.load(
+        detect = Detector.load(
             self.model, min_height=self.min_height, threshold=self.threshold, threads=self.threads
         )
+        return replace(detect, model=_wary(detect.model))
+
+
+def _wary(model: Model) -> Model:
+    """A second look may rule out someone who is mostly hidden. So here no likely box gets one."""
+    if not isinstance(search := model.search, DenseSearch):
+        return model
+    rescorers = (replace(each, band=_DOUBTFUL) if each.look else each for each in search.rescorers)
+    return replace(model, search=replace(search, rescorers=tuple(rescorers)))

@@ -80,7 +80,7 @@ class _Follower:
         self._detect, self._regions, self._whole = detect, regions, whole
         self._tracker = Tracker(detect.threshold, detect.min_height)
         self._lookout: Lookout | None = None
-        self._shift = np.zeros(2)
+        self._shift, self._last_turn = np.zeros(2), np.zeros(2)
         self._waiting: deque[tuple[Frame, np.ndarray, Detections | None]] = deque()
 
     @interruptible()
@@ -90,10 +90,11 @@ class _Follower:
         if last.has_pixels:
             sightings, turn = self._search(last)
         for place, frame in enumerate(frames, 1):
-            shift = self._shift + turn * (place / len(frames))
+            share = place / len(frames)  # along the parabola through the last three searches
+            shift = self._shift + share * (turn + (1 - share) / 2 * (self._last_turn - turn))
             kept = frame if self._keep_pixels else frame.without_pixels()
             self._waiting.append((kept, shift, sightings if frame is last else None))
-        self._shift = self._shift + turn
+        self._shift, self._last_turn = self._shift + turn, turn
 
     def is_due(self, delay: float) -> bool:
         if not self._waiting:

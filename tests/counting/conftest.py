@@ -18,13 +18,13 @@ class Stage:
     """walk.mp4 has 30 s at 5 frames a second, whose shades are their numbers. The tracker is a script."""
 
     def __init__(self):
-        self.stop_at, self.tracked = None, []
+        self.stop_at, self.stop_with, self.tracked = None, KeyboardInterrupt, []
 
     def followed(self, detect, footage, regions, whole, keep_pixels):
         ids = {}
         for frame in footage.frames:
             if frame.number == self.stop_at:
-                raise KeyboardInterrupt
+                raise self.stop_with
             self.tracked.append(frame.number)
             time = frame.number / 5
             there = {

@@ -93,6 +93,20 @@ def test_resuming_keeps_the_ids_and_tracks_only_a_few_seconds_again(stage, stops
     assert contents(summary.folder) == contents(whole.folder) and heard == all_events
 
 
+def test_counts_that_are_incomplete_say_so(stage):
+    def is_said(run):
+        page = (run.folder / "report.html").read_text(encoding="utf-8")
+        assert ("counts are incomplete" in page) != run.counts["sources"][0]["whole"]
+        return "counts are incomplete" in page
+
+    stage.stop_at = 70
+    assert is_said(stage.track(out="out", draw=False)) and is_said(count("out"))
+    stage.stop_at = None
+    assert not is_said(stage.track(out="out", draw=False, resume=True))
+    stage.stop_at, stage.stop_with = 70, InputError("damaged")
+    assert is_said(damaged := stage.track(draw=False)) and damaged.problems
+
+
 def test_ctrl_c_between_two_events_of_a_frame_loses_neither(stage):
     options, all_events, heard = SHAPES | {"draw": False}, [], []
 

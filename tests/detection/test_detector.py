@@ -78,7 +78,7 @@ def test_many_threads_may_share_one(detect, images, expected):
         assert list(pool.map(detect, images * 4)) == expected * 4
 
 
-@pytest.mark.parametrize(("model", "caller"), [("upright", "_scan"), ("any-pose", "in_order")])
+@pytest.mark.parametrize(("model", "caller"), [("upright", "_scan"), ("any-pose", "fill")])
 def test_it_releases_the_gil(images, model, caller):
     """With forced switches put off, another thread runs only when a kernel lets it."""
     detect, image, ticks, stop = (

@@ -49,9 +49,12 @@ def test_deepstack_python_reports_a_wrong_key(serve, street):
 
 
 def test_a_form_without_a_confidence_gets_deepstacks_default(server, detect, street):
-    blurred = saved(opened(street).resize((64, 48)).resize((320, 240)))
-    confidences = replace(detect, threshold=0)(opened(blurred)).confidence
-    assert ((confidences > 0.4) & (confidences < detect.threshold)).any() and (confidences < 0.4).any()
+    for width in range(80, 30, -2):  # until someone is doubtful
+        blurred = saved(opened(street).resize((width, width * 3 // 4)).resize((320, 240)))
+        confidences = replace(detect, threshold=0)(opened(blurred)).confidence
+        if has_doubt := ((confidences > 0.4) & (confidences < detect.threshold)).any():
+            break
+    assert has_doubt and (confidences < 0.4).any()
     for fields in ({"api_key": ""}, {"api_key": "unasked for", "min_confidence": ""}):
         found = predictions(server, blurred, **fields)
         assert [each["confidence"] for each in found] == confidences[confidences >= 0.4].tolist()

@@ -153,7 +153,7 @@ def test_weather_and_light_lose_nobody(detect, staged, trouble, speed):
 )
 def test_a_moving_camera_loses_nobody(detect, staged, views):
     film = [staged((250 - x, 100 - y, 1), view=(x, y)) for x, y in views.tolist()]
-    # Between searches, the camera is taken to turn evenly.
+    # Between searches, the camera is taken to turn smoothly.
     assert set(ids_on(film, follow(detect, film), min_iou=0.3)) == {1}
 
 
