@@ -16,7 +16,7 @@ from detector.tracking.track import PREDICTING, Track
 # which it counts in its track's favour; and that may be the first or last to be shown.
 _WEAKEST, _START, _BAR, _ENDS = 0.12, 0.35, 0.45, 0.5
 _SMALLEST = 0.92  # of `min_height`; someone who never comes nearer than this is left out
-_EVIDENCE = 0.25  # seconds at full confidence, that confirm a track
+_EVIDENCE = 0.3  # seconds at full confidence, that confirm a track
 _PATIENCE, _PATIENCE_UNCONFIRMED = 1.8, 1.15  # seconds unseen; after that, only joining brings a track back
 _JOINING_AGE = 0.55  # seconds
 _TURN, _STEADY = 0.002, 3.0  # a camera is steady if no shift has been this share of its width for so long
@@ -25,6 +25,7 @@ _USUAL_STEP = 0.3  # seconds between searches, at most
 _LONGEST_STEP = 0.5  # seconds for which one sighting can stand
 _EDGE = 0.013  # a box this near the picture's edge, in its heights, is cut by it
 _PART = 0.4  # a doubtful box that lies this far within a better one is a part of that person
+_WRAP = 0.6  # a part, or a box that holds this much of a better one, may be a second box on one person
 _EXIT = 1.15  # someone who is this many seconds' walk from the picture's edge is leaving, or has just come
 
 
@@ -70,6 +71,7 @@ class Tracker:
         inside = intersections(boxes, boxes) / areas(boxes)[:, None]
         np.fill_diagonal(inside, 0)
         is_part = ((inside > _PART) & (confidence > confidence[:, None])).any(axis=1)
+        is_second = is_part | ((inside.T > _WRAP) & (confidence > confidence[:, None])).any(axis=1)
         may_start = confidence >= self._threshold * np.where(is_part, 1, _START)
         may_start[[number for _, number in pairs]] = False
         new = [(Track(time), number) for number in np.flatnonzero(may_start).tolist()]
@@ -79,7 +81,7 @@ class Tracker:
         clearness = confidence * (1.02 - (inside * (confidence > 0.5)).max(axis=1)) ** 2
         for track, number in pairs + new:
             track.add(sightings[number], clearness[number] * looks[number], step, self._pace, self._asked)
-            self._weigh(track, confidence.item(number), step)
+            self._weigh(track, confidence.item(number), step, is_second.item(number))
         self._join(size, shift)
 
     def people(self, time: float, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -125,8 +127,9 @@ class Tracker:
         costs = sighting_costs(expected, of_tracks, sighted.boxes, sighted.confidence, unlike, self._pace)
         return [(tracks[row], column) for row, column in matches(costs)]
 
-    def _weigh(self, track: Track, confidence: float, step: float) -> None:
-        track.evidence = max(track.evidence + (confidence - _BAR * self._threshold) * step, 0)
+    def _weigh(self, track: Track, confidence: float, step: float, is_second: bool) -> None:
+        bar = self._threshold * (1 if is_second else _BAR)
+        track.evidence = max(track.evidence + (confidence - bar) * step, 0)
         track.peak = max(track.peak, confidence)
         is_sure = track.evidence >= _EVIDENCE * self._threshold and track.peak >= self._threshold
         track.is_confirmed |= is_sure and float(track.state[SIZE].max()) >= self._least_size
