@@ -365,11 +365,15 @@ def test_train_upright_reads_the_public_sets_as_that_model_did(public_data):
     assert (data.summary(), data.problems) == (load_model("upright").notes["data"], [])
 
 
-@pytest.mark.parametrize("options", [[], ["--keep-maps", "--keep-look"]])
-def test_train_any_pose_learns_from_the_training_sets_alone(run, data, options, request):
-    pytest.importorskip("torch")
-    if not options:
-        request.getfixturevalue("pretrained")
+@pytest.mark.parametrize("options", [["--keep-look"], ["--keep-maps"]])
+def test_train_any_pose_learns_from_the_training_sets_alone(run, data, options, monkeypatch):
+    torch, tensors = pytest.importorskip("torch"), {}  # a random stand-in for the pretrained network
+    layers = {("conv_stem", "bn1"): 3} | {(f"blocks.{n}.0.conv", f"blocks.{n}.0.bn1"): 16 for n in (0, 1)}
+    layers |= {(f"blocks.{n}.0.dw_mid.conv", f"blocks.{n}.0.dw_mid.bn"): 1 for n in (2, 3)}
+    for (convolution, norm), inputs in layers.items():
+        tensors[f"{convolution}.weight"] = torch.randn(16, inputs, 3, 3)
+        tensors |= {f"{norm}.weight": torch.ones(16), f"{norm}.bias": torch.zeros(16)}
+    monkeypatch.setattr(importlib.import_module("mobilenet"), "downloaded", lambda: tensors)
     run(
         "train_any_pose",
         data,
@@ -383,21 +387,19 @@ def test_train_any_pose_learns_from_the_training_sets_alone(run, data, options, 
     model, before = load_model("model.npz"), load_model("any-pose")
     counts = [model.notes["data"][kind] for kind in ("labelled frames", "backgrounds", "crops")]
     assert counts == [(len(TRAINING_SETS) + len(OTHER_TRAINING_SETS)) * N_IMAGES, 9, 0]
-    assert np.array_equal(model.search.head.weights, before.search.head.weights) == bool(options)
+    assert np.array_equal(model.search.head.weights, before.search.head.weights) == ("--keep-maps" in options)
     assert not list(Path().rglob("*.checkpoint"))
 
 
 @pytest.fixture
 def pretrained(run):
     pytest.importorskip("torch")
-    hub = pytest.importorskip("huggingface_hub")
-    try:
-        return importlib.import_module("mobilenet").downloaded()
-    except hub.errors.LocalEntryNotFoundError:
-        pytest.skip("the model hub cannot be reached")
+    hub, files = map(pytest.importorskip, ("huggingface_hub", "safetensors.torch"))
+    path = hub.try_to_load_from_cache(importlib.import_module("mobilenet").NAME, "model.safetensors")
+    return files.load_file(path) if path else pytest.skip("the pretrained network has not been downloaded")
 
 
-def test_the_pretrained_network_is_wired_as_it_was_trained(pretrained, clip_frames):
+def test_mobilenet_is_wired_as_it_was_trained(pretrained, clip_frames):
     """Its file has each layer's mean sums on ImageNet, which any photographs come near."""
     mobilenet, layers = (
         importlib.import_module(name) for name in ("mobilenet", "detector.training.maps.network")

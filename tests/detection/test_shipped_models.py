@@ -92,8 +92,8 @@ def test_upright_is_small():
     [
         ("upright", "inria-test", 100, 0, 0.059),
         ("upright", "iitd-test", 50, 50, 0.193),
-        ("any-pose", "inria-test", 100, 0, 0.060),
-        ("any-pose", "iitd-test", 50, 50, 0.223),
+        ("any-pose", "inria-test", 100, 0, 0.053),
+        ("any-pose", "iitd-test", 50, 50, 0.217),
     ],
 )
 def test_miss_rates_on_the_public_sets(public_data, tmp_path, model, name, min_height, ignore_below, most):

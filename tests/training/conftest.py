@@ -56,6 +56,12 @@ def unseen_streets():
     return [street(seed) for seed in range(1000, 1020)]
 
 
+@pytest.fixture
+def many_unseen_streets():
+    """Among the few, one sure mistake can treble a miss rate."""
+    return [street(seed) for seed in range(1000, 1300)]
+
+
 @pytest.fixture(scope="session")
 def figures(tmp_path_factory):
     """A folder with frames/ (COCO), crops/ and backgrounds/."""

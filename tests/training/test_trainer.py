@@ -44,7 +44,7 @@ def model(cascade, data, features, quick_recipe):
 
 
 def test_a_mix_of_data_gives_one_tight_box_for_each_unseen_figure(model, features, unseen_streets):
-    assert describe(model)["version"] == (1 if features else 2)
+    assert describe(model)["version"] == (1 if features else 4)
     detect = Detector.load(model)
     found = [detect(image).xyxy for image, _ in unseen_streets]
     overlaps = [
@@ -100,10 +100,10 @@ def test_any_learner_takes_learned_features_from_frames_too(figures, quick_recip
     assert miss_rate(model, unseen_streets) < 0.3
 
 
-def test_adapting_mends_the_any_pose_model_without_its_data(figures, quick_recipe, unseen_streets):
+def test_adapting_mends_the_any_pose_model_without_its_data(figures, quick_recipe, many_unseen_streets):
     shipped = load_model("any-pose")
     adapted = adapt(shipped, gather([figures / "frames"]), recipe=quick_recipe)
-    assert miss_rate(adapted, unseen_streets) < miss_rate(shipped, unseen_streets) / 2
+    assert miss_rate(adapted, many_unseen_streets) < miss_rate(shipped, many_unseen_streets) / 2
     assert adapted.search.rescorers[:-1] == shipped.search.rescorers
     before, after = (adapted.notes[when]["average precision"] for when in ("held back, before", "held back"))
     assert before < after and not adapted.notes["remarks"]
