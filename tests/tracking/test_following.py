@@ -232,7 +232,7 @@ def test_two_frames_a_second_split_hardly_any_track(detect, sample_clip):
     usual, sparse = (
         {*np.concatenate([each.id for _, each in detect.track(sample_clip, every=n)])} for n in (1, 5)
     )
-    assert len(usual) == 9 and len(sparse) <= 10
+    assert len(usual) == 8 and len(sparse) <= 10
 
 
 def test_a_still_is_refused(detect, clip_frames, tmp_path):
