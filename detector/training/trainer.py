@@ -125,7 +125,8 @@ def adapt(
         raise InputError("this model has no feature maps; leave out `map_steps`, or adapt any-pose")
     if len(start.rescorers) == MAX_RESCORERS:
         raise InputError(ADAPTED_TOO_OFTEN)
-    run, look = new_run(), _any_pose()[0].looks[0] if recipe.last_rescorer.look else None
+    # A model's looks are all of one kind.
+    run, look = new_run(), (start.looks or _any_pose()[0].looks)[0] if recipe.last_rescorer.look else None
     opened = with_enough_proposals(_with_maps(start, run, map_steps, checkpoint, anew=False), run)
     search = with_rescorer(opened, run, recipe.last_rescorer, look)
     notes["recipe"] = {"last_rescorer": asdict(recipe.last_rescorer), "map steps": map_steps}
@@ -196,7 +197,9 @@ def _with_maps(search: DenseSearch, run: Run, steps: int, checkpoint: Path | Non
     network, head = learn_maps(run, steps, checkpoint, None if anew else (search.network, search.head))
     # Trees that read the old maps' values would misread the new.
     kept = takewhile(lambda old: not np.isin(old.scorer.feature, search.map_columns).any(), search.rescorers)
-    return with_gate(replace(search, network=network, head=head, rescorers=tuple(kept), gate=None), run)
+    search = replace(search, network=network, head=head, rescorers=tuple(kept), gate=None)
+    is_format_2 = any(isinstance(look, Stage) for look in search.looks)  # which has no gate
+    return search if is_format_2 else with_gate(search, run)
 
 
 def _calibrated(search: Search, run: Run, notes: dict[str, Any]) -> Model:

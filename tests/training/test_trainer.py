@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -110,6 +111,13 @@ def test_adapting_mends_the_any_pose_model_without_its_data(figures, quick_recip
     assert before < after and not adapted.notes["remarks"]
     with pytest.raises(InputError, match="labelled frames"):
         adapt(shipped, gather([figures / "crops"]))
+
+
+def test_a_format_2_model_that_gets_another_look_is_saved_whole(figures, quick_recipe, tmp_path):
+    old = load_model(Path(__file__).parents[1] / "detection" / "format-2.npz")
+    recipe = replace(quick_recipe, last_rescorer=replace(quick_recipe.last_rescorer, images=100, look=True))
+    save_model(adapt(old, gather([figures / "frames"]), recipe=recipe), tmp_path / "new.npz")
+    assert len(load_model(tmp_path / "new.npz").search.looks) == 2
 
 
 def test_adapting_mends_a_weak_model_without_its_data(figures, quick_recipe, unseen_streets):
