@@ -48,7 +48,7 @@ def second_look(search: DenseSearch, run: Run) -> Look:
     sampler = CloseUpSampler(run.data.fitted, candidates, mobilenet.FRAMING)
     torch.manual_seed(run.seed())
     network = mobilenet.network_from(mobilenet.downloaded())
-    return learn_look(network, mobilenet.FRAMING, sampler, run, LOOK_STEPS, LOOK_CHECKPOINT)
+    return learn_look(network, sampler, run, LOOK_STEPS, LOOK_CHECKPOINT)
 
 
 def main() -> None:

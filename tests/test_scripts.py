@@ -411,7 +411,9 @@ def test_mobilenet_is_wired_as_it_was_trained(pretrained, clip_frames):
     network = mobilenet.network_from(pretrained).requires_grad_(False)
     maps = network.maps(mobilenet.torch.from_numpy(pixels).float().permute(0, 3, 1, 2))
     for number, name in (1, "blocks.0.0.bn1"), (24, "blocks.3.0.dw_start.bn"), (-2, "blocks.3.5.pw_proj.bn"):
-        sums = layers.convolved(maps, network.wirings[number], network.weights(number))
+        sums = layers.convolved(
+            maps[network.wirings[number].source], network.wirings[number], network.weights(number)
+        )
         assert np.corrcoef(sums.mean((0, 2, 3)), pretrained[f"{name}.running_mean"])[0, 1] > 0.9
 
 

@@ -198,8 +198,7 @@ def _with_maps(search: DenseSearch, run: Run, steps: int, checkpoint: Path | Non
     # Trees that read the old maps' values would misread the new.
     kept = takewhile(lambda old: not np.isin(old.scorer.feature, search.map_columns).any(), search.rescorers)
     search = replace(search, network=network, head=head, rescorers=tuple(kept), gate=None)
-    is_format_2 = any(isinstance(look, Stage) for look in search.looks)  # which has no gate
-    return search if is_format_2 else with_gate(search, run)
+    return search if search.version == 2 else with_gate(search, run)
 
 
 def _calibrated(search: Search, run: Run, notes: dict[str, Any]) -> Model:

@@ -78,7 +78,7 @@ def test_a_look_learns_to_judge_and_fit_boxes_on_unseen_figures(figures, unseen_
     torch.manual_seed(0)
     start = network.FloatNetwork(WIRINGS, CHANNELS, OUTPUTS, (4, 3))
     sampler = CloseUpSampler(data.fitted, candidates, FRAMING)
-    look = second_look.learn_look(start, FRAMING, sampler, Run(data, rng, 1, False), 300, None)
+    look = second_look.learn_look(start, sampler, Run(data, rng, 1, False), 300, None)
     before, after, log_odds = [], [], []
     for image, people in unseen_streets:
         fitted, scores = look(build_octaves(image), boxes := near_and_far(people, rng))

@@ -42,6 +42,11 @@ class DenseSearch:
         return [rescorer.look for rescorer in self.rescorers if rescorer.look]
 
     @property
+    def version(self) -> int:
+        """Of its file's format. Only 2 can hold a cascade's stage as a look, and only 4 a gate."""
+        return 2 if any(isinstance(look, Stage) for look in self.looks) else 4
+
+    @property
     def map_columns(self) -> range:
         """Those of the trees' features that come from the maps."""
         return range(
@@ -140,7 +145,7 @@ class DenseSearch:
 
     def settings(self) -> dict[str, Any]:
         return {
-            "version": 2 if any(isinstance(look, Stage) for look in self.looks) else 4,
+            "version": self.version,
             "layers": [layer.wiring.settings() for layer in self.network.layers],
             "read": list(self.read),
             "shown_height": self.shown_height,

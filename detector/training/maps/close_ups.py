@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy.special import expit
 
-from detector.boxes import clipped, heights, iou, mirrored, share_inside
+from detector.boxes import centres, clipped, heights, iou, mirrored, share_inside
 from detector.features.close_ups import Framing, close_ups
 from detector.features.octaves import Octaves, build_octaves
 from detector.search.dense.search import DenseSearch
@@ -38,7 +38,7 @@ class CloseUpSampler:
     def __init__(
         self, scenes: Sequence[Scene], candidates: Sequence[tuple[np.ndarray, np.ndarray]], framing: Framing
     ) -> None:
-        self._framing, self._images, boxes, weights = framing, Images(), [], []
+        self.framing, self._images, boxes, weights = framing, Images(), [], []
         self._scenes: list[Scene] = []
         for scene, (found, scores) in zip(scenes, candidates, strict=True):
             counts = (iou(found, scene.people) >= 0.5).any(axis=1) | (
@@ -70,14 +70,14 @@ class CloseUpSampler:
         overlaps = np.r_[0, iou(boxes[:1], boxes[1:])[0]]
         image, boxes = self._varied(image, boxes[[0, overlaps.argmax()]], rng)
         person = (boxes[1] - boxes[0, [0, 1, 0, 1]]) / _sides(boxes[0]) if overlaps.any() else _NOBODY
-        return close_ups(build_octaves(image), boxes[:1], self._framing)[0], person
+        return close_ups(build_octaves(image), boxes[:1], self.framing)[0], person
 
     def _varied(
         self, image: np.ndarray, boxes: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, ...]:
         """The part of the image that the first box's close-up shows, as another camera would have seen it."""
-        (rows, columns, height, width), whole = self._framing, np.array(image.shape[1::-1])
-        middle, sides = (boxes[0, :2] + boxes[0, 2:]) / 2, _sides(boxes[0])[:2]
+        (rows, columns, height, width), whole = self.framing, np.array(image.shape[1::-1])
+        middle, sides = centres(boxes)[0], _sides(boxes[0])[:2]
         reach = sides * ((columns + 4) / width, (rows + 4) / height) / 2
         low = (middle - reach).astype(int).clip(0, whole - 1)
         high = np.ceil(middle + reach).astype(int).clip(low + 1, whole)

@@ -80,8 +80,9 @@ class FloatNetwork(torch.nn.Module):
     def maps(self, inputs: torch.Tensor) -> list[torch.Tensor]:
         maps = [inputs]
         for number, (wiring, norm) in enumerate(zip(self.wirings, self.norms, strict=True)):
-            sums, floor = convolved(maps, wiring, self.weights(number)), -math.inf if wiring.signed else 0.0
+            sums = convolved(maps[wiring.source], wiring, self.weights(number))
             if wiring.plus is None:
+                floor = -math.inf if wiring.signed else 0.0
                 maps.append(Normalised.apply(sums, norm.weight, norm.bias, floor))
             else:
                 sums = Normalised.apply(sums, norm.weight, norm.bias, -math.inf)
@@ -101,8 +102,7 @@ def dense_network(wirings: Sequence[Wiring] = WIRINGS) -> FloatNetwork:
     return network
 
 
-def convolved(maps: list[torch.Tensor], wiring: Wiring, weights: torch.Tensor) -> torch.Tensor:
-    source = maps[wiring.source]
+def convolved(source: torch.Tensor, wiring: Wiring, weights: torch.Tensor) -> torch.Tensor:
     if wiring.depthwise:
         return Depthwise.apply(source, weights, wiring.stride)
     if (wiring.side, wiring.stride) == (1, 1):

@@ -26,14 +26,14 @@ def quantised(network: FloatNetwork, inputs: torch.Tensor) -> tuple[tuple[Layer,
     zeros = [0, *(ZERO * wiring.signed for wiring in network.wirings)]
     for number, (wiring, norm) in enumerate(zip(network.wirings, network.norms, strict=True)):
         real, source = network.weights(number), rounded[wiring.source]
-        wanted = _by_channel(norm(convolved(exact, wiring, real)))
+        wanted = _by_channel(norm(convolved(exact[wiring.source], wiring, real)))
         if wiring.depthwise:
             whole = _whole_own_weights(real)
             source, stored = source - zeros[wiring.source], whole[:, 0].permute(1, 2, 0).numpy()
         else:
             whole = _whole_weights(real * units[wiring.source][:, None, None], source, wiring)
             stored = _stored(whole.numpy())
-        sums = convolved([source] * len(rounded), wiring, whole)
+        sums = convolved(source, wiring, whole)
         found = _by_channel(sums)
         spread = found - found.mean(0)
         gain = (spread * wanted).mean(0) / (spread.square().mean(0) + 1e-6)
@@ -80,7 +80,7 @@ def unquantised(network: Network, head: Head, inputs: torch.Tensor) -> FloatNetw
         weights = (
             weights.permute(0, 3, 1, 2) * gain[:, None, None, None] / units[wiring.source][:, None, None]
         )
-        sums = convolved(maps, wiring, weights)
+        sums = convolved(maps[wiring.source], wiring, weights)
         mean, spread = _by_channel(sums).mean(0) + bias - 0.5, _by_channel(sums).std(0)
         unit = (
             1 / spread.mean().expand(len(gain))

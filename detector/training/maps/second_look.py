@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from detector.features.close_ups import Chain, Framing
+from detector.features.close_ups import Chain
 from detector.search.dense.look import SHIFT_UNIT, Look
 from detector.training.maps.close_ups import CloseUpSampler
 from detector.training.maps.learner import Lesson
@@ -27,7 +27,6 @@ _OWN_BOX = torch.tensor([0.0, 0, 1, 1])
 
 def learn_look(
     network: FloatNetwork,
-    framing: Framing,
     sampler: CloseUpSampler,
     run: Run,
     steps: int,
@@ -45,7 +44,7 @@ def learn_look(
         network, Lesson("learning the second look", loss, _PARTS, _RATE), run, steps, checkpoint, run.seed()
     )
     layers, head = quantised(network, drawn(min(_SAMPLE, _PART * steps), run.rng)[0])
-    return Look(Chain(layers, framing), head)
+    return Look(Chain(layers, sampler.framing), head)
 
 
 def _loss(outputs: torch.Tensor, people: torch.Tensor) -> torch.Tensor:
