@@ -33,6 +33,14 @@ def best_first(boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.nd
     return boxes[order], scores[order]
 
 
+@inline
+def overlap(a: np.ndarray, b: np.ndarray) -> tuple[float, float, float]:
+    """Two boxes' IoU, and the share of each that is in the other."""
+    common = max(min(a[2], b[2]) - max(a[0], b[0]), 0.0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0.0)
+    first, second = (a[2] - a[0]) * (a[3] - a[1]), (b[2] - b[0]) * (b[3] - b[1])
+    return common / (first + second - common), common / first, common / second
+
+
 @kernel
 def averages(boxes: np.ndarray, scores: np.ndarray, leaders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each group's box and score."""

@@ -38,5 +38,5 @@ def looks_of(octaves: Octaves, boxes: np.ndarray) -> np.ndarray:
 
 def unlikeness(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """(len(a), len(b)): 0 for looks in the same proportions, 1 for no colour in common, NaN beside zeros."""
-    lengths = np.outer(np.linalg.norm(a, axis=1), np.linalg.norm(b, axis=1))
+    lengths = np.sqrt(np.vecdot(a, a)[:, None] * np.vecdot(b, b))
     return 1 - a @ b.T / np.where(lengths > 0, lengths, np.nan)

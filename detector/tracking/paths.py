@@ -12,7 +12,7 @@ import numpy as np
 from detector.kernels.jit import kernel
 
 TIME, BOX, CONFIDENCE, CUT, SIGHTING = 0, 1, 5, 6, 10  # columns, and their number
-CENTRE, SIZE, VELOCITY, STATE = slice(0, 2), slice(2, 4), slice(4, 6), 6
+WIDTH, HEIGHT, SPEED, STATE = 2, 3, 4, 6  # likewise of a state, after its centre; a speed is across and down
 REACH = 3  # in spreads; sightings further away in time have no weight
 
 
@@ -28,6 +28,11 @@ class Smoothing(NamedTuple):
     narrowness: float = 0.36  # width over height of someone half out at the side
     most_growth: float = 2.0
     sink: float = 0.4  # a box that is too short lacks its feet (1) or both ends (0)
+
+
+PREDICTING, _SMOOTHING = Smoothing(0.5, 0.5, 0.65, 0.12), Smoothing(0.23, 0.3, 0.55, 0.2)
+_BEARING = REACH * max(*PREDICTING[:3], *_SMOOTHING[:3])  # seconds over which a sighting bears on a state
+_LONGEST_GAP = 3.0  # seconds that are filled
 
 
 @kernel
@@ -55,21 +60,66 @@ def state_at(path: np.ndarray, number: int, smoothing: Smoothing) -> np.ndarray:
             if sighting[CUT + axis] + sighting[CUT + 2 + axis] > 0:
                 whole = smoothing.tallness * (sighting[BOX + 2] - sighting[BOX])
                 if axis == 0:
-                    whole = smoothing.narrowness * state[3]
+                    whole = smoothing.narrowness * state[HEIGHT]
                 size, weight = max(size, min(whole, smoothing.most_growth * size)), smoothing.cut_weight
             values[0, i], values[1, i] = math.log(size), weight
-        state[2 + axis] = math.exp(_line(path, time, smoothing.size, 2 * smoothing.stiffness, values)[0])
+        state[WIDTH + axis] = math.exp(_line(path, time, smoothing.size, 2 * smoothing.stiffness, values)[0])
         for i, sighting in enumerate(path):
             low, high = sighting[BOX + axis], sighting[BOX + 2 + axis]
-            hidden = state[2 + axis] - (high - low)
+            hidden = state[WIDTH + axis] - (high - low)
             shift = max(hidden, 0.0) * (sighting[CUT + 2 + axis] - sighting[CUT + axis])
             if shift == 0:
                 shift = axis * smoothing.sink * hidden
             values[0, i], values[1, i] = (low + high + shift) / 2, 1.0
         spread = (smoothing.across, smoothing.down)[axis]
-        state[axis], state[4 + axis] = _line(path, time, spread, smoothing.stiffness, values)
+        state[axis], state[SPEED + axis] = _line(path, time, spread, smoothing.stiffness, values)
     return state
 
 
-def boxes_of(states: np.ndarray) -> np.ndarray:
-    return np.hstack([states[:, CENTRE] - states[:, SIZE] / 2, states[:, CENTRE] + states[:, SIZE] / 2])
+@kernel
+def _count_before(path: np.ndarray, time: float) -> int:
+    count = 0
+    while count < len(path) and path[count, TIME] < time:
+        count += 1
+    return count
+
+
+@kernel
+def extended(
+    path: np.ndarray, sighting: np.ndarray, wanted_from: float, pace: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """With the sighting, and without what bears on no time from `wanted_from`; and the state there.
+
+    `pace` stretches the prediction's spreads.
+    """
+    longer = np.empty((len(path) + 1, SIGHTING))
+    for i, column in np.ndindex(longer.shape):
+        longer[i, column] = path[i, column] if i < len(path) else sighting[column]
+    needed = longer[max(_count_before(longer, wanted_from) - 1, 0), TIME]
+    longer = longer[_count_before(longer, needed - pace * _BEARING) :]
+    smoothing = Smoothing(pace * PREDICTING.across, pace * PREDICTING.down, *PREDICTING[2:])
+    return longer, state_at(longer, len(longer) - 1, smoothing)
+
+
+@kernel
+def smooth(path: np.ndarray, time: float, shift: np.ndarray, ends: np.ndarray, out: np.ndarray) -> bool:
+    """Set `out` to the box in the picture and the confidence, unless the gap there is too long to fill.
+
+    `ends` keeps the time, confidence and state of the sightings on either side, from call to call.
+    """
+    if not ends[0, 0] < time <= ends[1, 0]:
+        after = _count_before(path, time)
+        for end, number in enumerate((max(after - 1, 0), min(after, len(path) - 1))):
+            ends[end, 0], ends[end, 1] = path[number, TIME], path[number, CONFIDENCE]
+            for column, value in enumerate(state_at(path, number, _SMOOTHING)):
+                ends[end, 2 + column] = value
+    start, stop, first, last = ends[0, 0], ends[1, 0], ends[0, 2:], ends[1, 2:]
+    is_beyond = start == stop  # just before the first sighting, or just after the last
+    share = 0.0 if is_beyond else (time - start) / (stop - start)
+    for axis in range(2):
+        walked = first[SPEED + axis] * (time - start) if is_beyond else share * (last[axis] - first[axis])
+        middle = first[axis] + walked + shift[axis]
+        half = (first[WIDTH + axis] + share * (last[WIDTH + axis] - first[WIDTH + axis])) / 2
+        out[axis], out[2 + axis] = middle - half, middle + half
+    out[4] = ends[0, 1] + share * (ends[1, 1] - ends[0, 1])
+    return stop - start <= _LONGEST_GAP or time >= stop

@@ -5,20 +5,8 @@ import math
 import numpy as np
 
 from detector.tracking.appearance import LOOK
-from detector.tracking.paths import (
-    CENTRE,
-    CONFIDENCE,
-    REACH,
-    SIGHTING,
-    STATE,
-    TIME,
-    VELOCITY,
-    Smoothing,
-    state_at,
-)
+from detector.tracking.paths import SIGHTING, STATE, TIME, extended, smooth
 
-PREDICTING, SMOOTHING = Smoothing(0.5, 0.5, 0.65, 0.12), Smoothing(0.23, 0.3, 0.55, 0.2)
-_BEARING = REACH * max(*PREDICTING[:3], *SMOOTHING[:3])  # seconds over which a sighting bears on a state
 _LOOK_MEMORY = 1.0  # seconds
 
 
@@ -34,24 +22,18 @@ class Track:
         self.shown_from, self.shown_until = math.inf, -math.inf
         self.look, self.path = np.zeros(LOOK), np.empty((0, SIGHTING))
         self.state = np.empty(STATE)  # at its last sighting
-        self._between = math.inf, -math.inf, np.empty((2, 0))
+        self._ends = np.zeros((2, 2 + STATE))
 
     def add(
         self, sighting: np.ndarray, look: np.ndarray, step: float, pace: float, wanted_from: float
     ) -> None:
-        """`step` is the time for which the sighting stands, and `pace` stretches a prediction's spreads.
+        """`step` is the time for which the sighting stands, and `look` is weighted by it.
 
-        No box before `wanted_from` will be asked for.
+        `pace` stretches a prediction's spreads. No box before `wanted_from` will be asked for.
         """
-        self.path, self.seen = np.concatenate([self.path, sighting[None]]), sighting.item(TIME)
-        times = self.path[:, TIME]
-        needed = times[max(int(times.searchsorted(wanted_from)) - 1, 0)]
-        self.path = self.path[times.searchsorted(needed - pace * _BEARING) :]
-        across, down, size, *rest = PREDICTING
-        self.state = state_at(
-            self.path, len(self.path) - 1, Smoothing(pace * across, pace * down, size, *rest)
-        )
-        self.look = self.look * math.exp(-step / _LOOK_MEMORY) + step * look
+        self.path, self.state = extended(self.path, sighting, wanted_from, pace)
+        self.seen = sighting.item(TIME)
+        self.look = self.look * math.exp(-step / _LOOK_MEMORY) + look
 
     def carry_on(self, earlier: Track) -> None:
         """Take over from a track that was lost before this one began."""
@@ -62,17 +44,7 @@ class Track:
         )
         self.path, self.look = np.vstack([earlier.path, self.path]), earlier.look + self.look
 
-    def smoothed(self, time: float, longest_gap: float) -> np.ndarray | None:
-        """Its state and then its confidence; None within a gap that is too long to fill."""
-        if not self._between[0] < time <= self._between[1]:
-            after = int(self.path[:, TIME].searchsorted(time))
-            numbers = max(after - 1, 0), min(after, len(self.path) - 1)
-            ends = [np.append(state_at(self.path, n, SMOOTHING), self.path[n, CONFIDENCE]) for n in numbers]
-            self._between = self.path.item(numbers[0], TIME), self.path.item(numbers[1], TIME), np.array(ends)
-        start, stop, (first, last) = self._between
-        if start == stop:  # just before its first sighting, or just after its last
-            first[CENTRE] += first[VELOCITY] * (time - start)
-            return first
-        if stop - start > longest_gap and time < stop:
-            return None
-        return first + (time - start) / (stop - start) * (last - first)
+    def place(self, time: float, shift: np.ndarray, out: np.ndarray) -> bool:
+        """Whether it is to be shown then. If so, `out` has its box and its confidence."""
+        is_due = self.is_confirmed and self.shown_from <= time <= self.shown_until
+        return is_due and smooth(self.path, time, shift, self._ends, out)

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detector.boxes import areas, clipped, heights, intersections
+from detector.kernels.jit import kernel
+from detector.search.suppression import overlap
 from detector.tracking import LONGEST_ABSENCE
 from detector.tracking.appearance import unlikeness
 from detector.tracking.costs import joining_costs, matches, sighting_costs
-from detector.tracking.paths import CENTRE, SIZE, STATE, VELOCITY, boxes_of, state_at
-from detector.tracking.track import PREDICTING, Track
+from detector.tracking.paths import BOX, CONFIDENCE, CUT, HEIGHT, PREDICTING, SIGHTING, TIME, WIDTH, state_at
+from detector.tracking.track import Track
 
 # Confidences, as shares of the threshold: of a box that may go on with a track; that may start one; above
 # which it counts in its track's favour; and that may be the first or last to be shown.
@@ -20,13 +21,11 @@ _EVIDENCE = 0.3  # seconds at full confidence, that confirm a track
 _PATIENCE, _PATIENCE_UNCONFIRMED = 1.8, 1.15  # seconds unseen; after that, only joining brings a track back
 _JOINING_AGE = 0.55  # seconds
 _TURN, _STEADY = 0.002, 3.0  # a camera is steady if no shift has been this share of its width for so long
-_LONGEST_GAP = 3.0  # seconds that are filled
 _USUAL_STEP = 0.3  # seconds between searches, at most
 _LONGEST_STEP = 0.5  # seconds for which one sighting can stand
 _EDGE = 0.013  # a box this near the picture's edge, in its heights, is cut by it
 _PART = 0.4  # a doubtful box that lies this far within a better one is a part of that person
 _WRAP = 0.6  # a part, or a box that holds this much of a better one, may be a second box on one person
-_EXIT = 1.15  # someone who is this many seconds' walk from the picture's edge is leaving, or has just come
 
 
 class Sighted(NamedTuple):
@@ -65,39 +64,31 @@ class Tracker:
             track.look[:] = 0
         if not len(boxes):
             return
-        near, steady = _EDGE * heights(boxes)[:, None] + 1, boxes - np.tile(shift, 2)
-        is_cut = np.hstack([boxes[:, :2] <= near, boxes[:, 2:] >= size - near])
         pairs = self._matched(sighted, size, shift)
-        inside = intersections(boxes, boxes) / areas(boxes)[:, None]
-        np.fill_diagonal(inside, 0)
-        is_part = ((inside > _PART) & (confidence > confidence[:, None])).any(axis=1)
-        is_second = is_part | ((inside.T > _WRAP) & (confidence > confidence[:, None])).any(axis=1)
-        may_start = confidence >= self._threshold * np.where(is_part, 1, _START)
-        may_start[[number for _, number in pairs]] = False
-        new = [(Track(time), number) for number in np.flatnonzero(may_start).tolist()]
-        self._tracks += [track for track, _ in new]
-
-        sightings = np.column_stack([np.full(len(boxes), time), steady, confidence, is_cut])
-        clearness = confidence * (1.02 - (inside * (confidence > 0.5)).max(axis=1)) ** 2
-        for track, number in pairs + new:
-            track.add(sightings[number], clearness[number] * looks[number], step, self._pace, self._asked)
+        sightings, (clearness, is_part, is_second) = (
+            _as_sightings(time, boxes, confidence, size, shift),
+            _overlaps(boxes, confidence),
+        )
+        matched, looks = {number for _, number in pairs}, looks * (step * clearness)[:, None]
+        for number, value in enumerate(confidence.tolist()):
+            if number not in matched and value >= self._threshold * (1 if is_part[number] else _START):
+                self._tracks.append(Track(time))
+                pairs.append((self._tracks[-1], number))
+        for track, number in pairs:
+            track.add(sightings[number], looks[number], step, self._pace, self._asked)
             self._weigh(track, confidence.item(number), step, is_second.item(number))
         self._join(size, shift)
 
     def people(self, time: float, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Whole people's boxes, their confidences and their ids, best first. Times must not go back."""
-        self._asked, rows, ids = time, [], []
+        self._asked, rows, ids = time, np.empty((len(self._tracks), 5)), []
         for track in self._tracks:
-            is_due = track.is_confirmed and track.shown_from <= time <= track.shown_until
-            if is_due and (row := track.smoothed(time, _LONGEST_GAP)) is not None:
+            if track.place(time, shift, rows[len(ids)]):
                 if not track.id:
                     track.id = self._last_id = self._last_id + 1
-                rows.append(row)
                 ids.append(track.id)
-        states = np.reshape(rows, (-1, STATE + 1))
-        order = np.argsort(-states[:, STATE], kind="stable")
-        states[:, CENTRE] += shift
-        return boxes_of(states[order]), states[order, STATE], np.array(ids, int)[order]
+        order = (-rows[: len(ids), 4]).argsort(kind="stable")
+        return rows[order, :4], rows[order, 4], np.array(ids, int)[order]
 
     @property
     def _pace(self) -> float:
@@ -114,17 +105,12 @@ class Tracker:
         if not tracks:
             return []
         states = np.array([track.state for track in tracks])
-        of_tracks = np.array(
-            [
-                (each.state[3], self._time - each.seen, each.seen - each.born, each.is_confirmed)
-                for each in tracks
-            ]
+        histories = np.array(
+            [(self._time - each.seen, each.seen - each.born, each.is_confirmed) for each in tracks], float
         )
-        states[:, CENTRE] += states[:, VELOCITY] * of_tracks[:, 1:2] + shift
-        expected = clipped(boxes_of(states), *size)
-        expected[:, 2:] = np.maximum(expected[:, 2:], expected[:, :2] + 0.05 * states[:, 3:4])
-        unlike = unlikeness(np.array([track.look for track in tracks]), sighted.looks)
-        costs = sighting_costs(expected, of_tracks, sighted.boxes, sighted.confidence, unlike, self._pace)
+        boxes, confidence, looks, _ = sighted
+        unlike = unlikeness(np.array([track.look for track in tracks]), looks)
+        costs = sighting_costs(states, histories, boxes, confidence, unlike, shift, size, self._pace)
         return [(tracks[row], column) for row, column in matches(costs)]
 
     def _weigh(self, track: Track, confidence: float, step: float, is_second: bool) -> None:
@@ -132,7 +118,8 @@ class Tracker:
         track.evidence = max(track.evidence + (confidence - bar) * step, 0)
         track.peak = max(track.peak, confidence)
         is_sure = track.evidence >= _EVIDENCE * self._threshold and track.peak >= self._threshold
-        track.is_confirmed |= is_sure and float(track.state[SIZE].max()) >= self._least_size
+        if is_sure and not track.is_confirmed:
+            track.is_confirmed = max(track.state.item(WIDTH), track.state.item(HEIGHT)) >= self._least_size
         if confidence >= _ENDS * self._threshold:
             track.shown_from = min(track.shown_from, self._time - step / 2)
             track.shown_until = self._time + step / 2
@@ -144,22 +131,47 @@ class Tracker:
         lost = [track for track in confirmed if self._time - track.seen > _JOINING_AGE]
         if not new or not lost:
             return
-
-        def is_outside(states: np.ndarray, seconds: float) -> np.ndarray:
-            places = states[:, CENTRE] + states[:, VELOCITY] * seconds + shift
-            return ((places < 0) | (places > size)).any(axis=1)
-
-        ends = np.array([track.state for track in lost])
-        starts = np.array([state_at(track.path, 0, PREDICTING) for track in new])
         costs = joining_costs(
-            ends,
-            starts,
-            np.array([track.born for track in new]) - np.array([[track.seen] for track in lost]),
+            np.array([track.state for track in lost]),
+            np.array([state_at(track.path, 0, PREDICTING) for track in new]),
+            np.array([[later.born - earlier.seen for later in new] for earlier in lost], float),
             unlikeness(np.array([track.look for track in lost]), np.array([track.look for track in new])),
-            np.add.outer(is_outside(ends, _EXIT), is_outside(starts, -_EXIT), dtype=int),
-            is_steady=self._time - self._turned > _STEADY,
+            shift,
+            size,
+            self._time - self._turned > _STEADY,
         )
         for row, column in matches(costs):
             if lost[row] in self._tracks and new[column] in self._tracks:
                 new[column].carry_on(lost[row])
                 self._tracks.remove(lost[row])
+
+
+@kernel
+def _as_sightings(
+    time: float, boxes: np.ndarray, confidence: np.ndarray, size: tuple[int, int], shift: np.ndarray
+) -> np.ndarray:
+    sightings = np.empty((len(boxes), SIGHTING))
+    for i, (box, row) in enumerate(zip(boxes, sightings)):  # noqa: B905 (Numba has no `strict`)
+        row[TIME], row[CONFIDENCE], near = time, confidence[i], _EDGE * (box[3] - box[1]) + 1
+        for side in range(4):
+            row[BOX + side] = box[side] - shift[side % 2]
+            row[CUT + side] = box[side] <= near if side < 2 else box[side] >= size[side % 2] - near
+    return sightings
+
+
+@kernel
+def _overlaps(boxes: np.ndarray, confidence: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each box: how clear a view it gives; whether it is a part; and whether it may be a second box."""
+    count = len(boxes)
+    clearness, is_part, is_second = np.empty(count), np.zeros(count, np.bool_), np.zeros(count, np.bool_)
+    for i in range(count):
+        hidden = 0.0
+        for j in range(count):
+            _, inside, holds = overlap(boxes[i], boxes[j])
+            if confidence[j] > confidence[i]:
+                is_part[i] |= inside > _PART
+                is_second[i] |= inside > _PART or holds > _WRAP
+            if i != j and confidence[j] > 0.5:
+                hidden = max(hidden, inside)
+        clearness[i] = confidence[i] * (1.02 - hidden) ** 2
+    return clearness, is_part, is_second

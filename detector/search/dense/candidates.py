@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detector.kernels.jit import inline, kernel
+from detector.kernels.jit import kernel
 from detector.search.cascade.rescoring import N_CONTEXT_FEATURES, as_bytes, in_context
 from detector.search.dense.windows import Windows
-from detector.search.suppression import averages, group
+from detector.search.suppression import averages, group, overlap
 
 _SAME_PERSON = 0.55  # IoU
 _NEAR_IOU, _NEAR_SHARE = 0.2, 0.5
@@ -87,14 +87,6 @@ def candidates(batches: Sequence[Windows]) -> Candidates:
     )
 
 
-@inline
-def _shares(a: np.ndarray, b: np.ndarray) -> tuple[float, float, float]:
-    """Two boxes' IoU, and the share of each that is in the other."""
-    common = max(min(a[2], b[2]) - max(a[0], b[0]), 0.0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0.0)
-    first, second = (a[2] - a[0]) * (a[3] - a[1]), (b[2] - b[0]) * (b[3] - b[1])
-    return common / (first + second - common), common / first, common / second
-
-
 @kernel
 def _describe_voters(
     boxes: np.ndarray, log_odds: np.ndarray, scales: np.ndarray, leaders: np.ndarray, voted: np.ndarray
@@ -111,7 +103,7 @@ def _describe_voters(
         elif scales[i] != scales[leader]:
             row[1] = max(row[1], log_odds[i])
         row[2], row[3] = row[2] + 1 / (1 + math.exp(-log_odds[i])), row[3] + 1
-        row[4] += (_shares(boxes[i], box)[0] - row[4]) / row[3]
+        row[4] += (overlap(boxes[i], box)[0] - row[4]) / row[3]
     return as_bytes(values, _VOTER_RANGES)
 
 
@@ -129,7 +121,7 @@ def _describe_boxes(
         row[7], row[11] = min(box[0], frame_width - box[2]) / height, -np.inf
         if i != j:
             other_height = other[3] - other[1]
-            row[8], row[9], row[10] = _shares(box, other)
+            row[8], row[9], row[10] = overlap(box, other)
             row[11], row[12] = scores[j], math.log(height / other_height)
             row[13] = abs(middle - (other[0] + other[2]) / 2) / (other[2] - other[0])
             row[14], row[15] = (box[1] - other[1]) / other_height, (box[3] - other[3]) / other_height
