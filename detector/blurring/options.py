@@ -53,5 +53,4 @@ def _wary(model: Model) -> Model:
     """A second look may rule out someone who is mostly hidden. So here no likely box gets one."""
     if not isinstance(search := model.search, DenseSearch):
         return model
-    rescorers = (replace(each, band=_DOUBTFUL) if each.look else each for each in search.rescorers)
-    return replace(model, search=replace(search, rescorers=tuple(rescorers)))
+    return replace(model, search=search.with_looks(band=_DOUBTFUL))

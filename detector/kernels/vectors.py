@@ -3,7 +3,8 @@
 They are LLVM's own, which it fits to whatever the processor has.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
@@ -56,10 +57,41 @@ def address(context: Any, builder: Any, kind: Any, array: Any, first: Any, count
     return builder.bitcast(pointer, ir.VectorType(pointer.type.pointee, count).as_pointer())
 
 
+@contextmanager
+def plain_loop(builder: Any, start: Any, stop: Any, step: int) -> Iterator[Any]:
+    """For intrinsics: a loop that runs at least once, and is not unrolled, since that spills registers."""
+    before, body, module = builder.block, builder.append_basic_block(), builder.module
+    builder.branch(body)
+    builder.position_at_end(body)
+    counter = builder.phi(start.type)
+    counter.add_incoming(start, before)
+    yield counter
+    following = builder.add(counter, start.type(step))
+    counter.add_incoming(following, builder.block)
+    after, hint = builder.append_basic_block(), module.add_metadata(["llvm.loop.unroll.disable"])
+    hints = ir.MDValue(module, [], str(len(module.metadata)))
+    hints.operands = hints, hint  # a loop's hints start with themselves
+    builder.cbranch(builder.icmp_signed("<", following, stop), body, after).set_metadata("llvm.loop", hints)
+    builder.position_at_end(after)
+
+
+def forget_memory(builder: Any) -> None:
+    """For intrinsics: no instruction, but the compiler must read again whatever it has read or written."""
+    builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
+
+
 def shuffled(builder: Any, vector: Any, lanes: Sequence[int], next_vector: Any = None) -> Any:
     """For intrinsics: the given lanes of one vector, or of two end to end."""
     mask = ir.VectorType(ir.IntType(32), len(lanes))(list(lanes))
     return builder.shuffle_vector(vector, next_vector or vector, mask)
+
+
+def joined(builder: Any, parts: list[Any]) -> Any:
+    """For intrinsics: vectors of one length, a power of two of them, end to end."""
+    while len(parts) > 1:
+        lanes = range(2 * parts[0].type.count)
+        parts = [shuffled(builder, a, lanes, b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
 
 
 def repeated(builder: Any, value: Any, count: int) -> Any:
@@ -179,10 +211,7 @@ def add_products(_: Any, sums: Any, fours: Any, four: Any) -> Any:
             )
             for i in range(0, sums.count, step)
         ]
-        while len(parts) > 1:
-            lanes = range(2 * parts[0].type.count)
-            parts = [shuffled(builder, a, lanes, b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
-        return parts[0]
+        return joined(builder, parts)
 
     return operation(sums, (sums, fours, four), emit)
 

@@ -49,6 +49,7 @@ class Glance(NamedTuple):
     is_sweep: bool
     time: float
     step: float
+    is_in_motion: bool = False  # the camera has moved, and a search may cut corners
 
 
 @dataclass(frozen=True, eq=False)

@@ -57,7 +57,8 @@ class Lookout:
             changed[:], is_sweep, self._renewed = True, True, time
         if changed.any() or (is_sweep and self._is_behind):
             octaves = build_octaves(well_exposed(image), self._threads)
-            boxes, scores = self._watch(Glance(image, octaves, changed, is_sweep, time, step), self._threads)
+            glance = Glance(image, octaves, changed, is_sweep, time, step, not self._whole and any(turn))
+            boxes, scores = self._watch(glance, self._threads)
             confidence = self._calibration.confidence(scores)
             boxes, confidence = boxes[confidence >= _WEAKEST], confidence[confidence >= _WEAKEST]
             self._sighted, self._is_behind = (

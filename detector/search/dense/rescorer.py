@@ -28,15 +28,19 @@ _SHIFT_UNIT, _LARGEST_SHIFT = 0.1, 4
 
 @dataclass(frozen=True, eq=False)
 class Rescorer:
-    """It works on the candidates whose score is within `band`, and on none other."""
+    """It works on the candidates whose score is within `band`, and on none other.
+
+    A large image may get more than `most_looks`, which is not saved.
+    """
 
     scorer: flat.Trees
     regressor: flat.Trees | None = None
     look: Look | Stage | None = None
     band: tuple[float, float] = EVERY_SCORE
+    most_looks: int = _MOST_LOOKS
 
     def __call__(self, octaves: Octaves, found: Candidates, threads: int) -> Candidates:
-        found, rows = looked_at(octaves, found, self.look, self.band, threads)
+        found, rows = looked_at(octaves, found, self.look, self.band, threads, self.most_looks)
         if not len(rows):
             return found
         features, boxes, scores = found.features(octaves.size)[rows], found.boxes, found.scores.copy()
@@ -54,6 +58,7 @@ def looked_at(
     look: Look | Stage | None,
     band: tuple[float, float],
     threads: int = 1,
+    most_looks: int = _MOST_LOOKS,
 ) -> tuple[Candidates, np.ndarray]:
     """With what the look, if any, sees in those within `band`; and their rows. The others get zeros."""
     is_wanted = (found.scores >= band[0]) & (found.scores <= band[1])
@@ -68,7 +73,7 @@ def looked_at(
             seen[rows[kept]] = as_bytes(np.column_stack([scores, deltas]), _STAGE_RANGES)
         return found._replace(evidence=np.hstack([found.evidence, seen])), rows
     rows = np.flatnonzero(is_wanted := is_wanted & found.is_well_shown())
-    if len(rows) > (most := max(_MOST_LOOKS, math.prod(octaves.size) // _PIXELS_A_LOOK)):
+    if len(rows) > (most := max(most_looks, math.prod(octaves.size) // _PIXELS_A_LOOK)):
         is_wanted[rows[np.argsort(abs(found.scores[rows] - _MOST_DOUBTFUL), kind="stable")[most:]]] = False
     boxes, scores, before = found.boxes.copy(), found.scores.copy(), found.boxes[is_wanted]
     boxes[is_wanted], log_odds = look(octaves, before, threads)

@@ -1,7 +1,7 @@
 """The parts of the dense search, in their order."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,11 @@ class DenseSearch:
         return range(
             N_OWN_FEATURES, N_OWN_FEATURES + sum(self.network.channels[number] for number in self.read)
         )
+
+    def with_looks(self, **settings: Any) -> DenseSearch:
+        """With other `settings` for each rescorer that takes a second look."""
+        rescorers = (replace(each, **settings) if each.look else each for each in self.rescorers)
+        return replace(self, rescorers=tuple(rescorers))
 
     def find(
         self,

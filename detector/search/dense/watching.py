@@ -22,6 +22,7 @@ _MARGIN = 12.0
 _SIZES = 20.0, 100.0  # the longer sides of the people who are looked for again in a view
 _SURROUNDINGS = 0.25  # around someone, in their longer side
 _SMALL, _MOST_REFITTED, _REFIT = 88.0, 8, 0.9  # a height; people a sweep; the share of the way that they move
+_LOOKS_IN_MOTION = 6  # a moving camera leaves no maps to keep, so it saves on second looks
 _LEAST_SCORE = -1.5  # of a box whose place is worth looking at again
 _CREDIT, _MOST_CREDIT = 3.0, 300.0  # seconds of attention that a place earns in a second, and at most
 
@@ -47,12 +48,14 @@ class DenseWatch:
 
     def __init__(self, search: DenseSearch, batches: list[Views], max_height: float) -> None:
         self._search, self._max_height = search, max_height
+        self._in_motion = search.with_looks(most_looks=_LOOKS_IN_MOTION)
         self._stride = CELL << search.network.halvings[-1]
         self._kept = [_Kept(views, search.network.maps(views, _lasting)) for views in batches]
 
     def __call__(self, glance: Glance, threads: int) -> tuple[np.ndarray, np.ndarray]:
-        _, octaves, changed, is_sweep, time, step = glance
-        search, sums, parts = self._search, cv2.integral(changed.view(np.uint8)), []
+        _, octaves, changed, is_sweep, time, step, is_in_motion = glance
+        search = self._in_motion if is_in_motion else self._search
+        sums, parts = cv2.integral(changed.view(np.uint8)), []
         for kept in self._kept:
             views, grids = kept.views, kept.maps[-1].grids
             _mark_changes(sums, views.corners, grids, self._stride, kept.is_stale)
