@@ -111,10 +111,8 @@ class Network:
         numbers: slice = _ALL,
     ) -> None:
         """The maps with these `numbers`. If `due` flags cells of the last maps, only at those places."""
-        flags, wanted = dict.fromkeys(self.halvings, due), range(len(maps))[numbers]
-        if len(due):
-            for level, out in {self.halvings[number]: maps[number] for number in wanted}.items():
-                flags[level] = flags_at(due, maps[-1].grids, self.halvings[-1], out, level)
+        wanted = range(len(maps))[numbers]
+        flags = self._flags(maps, due, wanted)
         parts = 2 * threads if threads > 1 and len(maps[0].values) >= _WORTH_SHARING else 1
         for number in wanted:
             out, its_flags = maps[number], flags[self.halvings[number]]
@@ -129,6 +127,20 @@ class Network:
                 step(0, 1)
             else:
                 map_on_threads(partial(step, parts=parts), range(parts), threads)
+
+    def blank(self, maps: list[Maps], due: np.ndarray, numbers: slice) -> None:
+        """Set to 0 what `fill` would fill."""
+        flags = self._flags(maps, due, wanted := range(len(maps))[numbers])
+        for number in wanted:
+            _blank(maps[number].values.view(np.uint64), flags[self.halvings[number]])
+
+    def _flags(self, maps: list[Maps], due: np.ndarray, numbers: range) -> dict[int, np.ndarray]:
+        """`due` for the maps with these numbers, by their halvings."""
+        last = self.halvings[-1]
+        return {
+            level: flags_at(due, maps[-1].grids, last, out, level) if len(due) and level != last else due
+            for level, out in {self.halvings[number]: maps[number] for number in numbers}.items()
+        }
 
 
 def input_cells(image: np.ndarray) -> np.ndarray:
@@ -165,6 +177,14 @@ def flags_at(flags: np.ndarray, grids: np.ndarray, level: int, maps: Maps, its_l
             for x in range(index(max(columns, its_columns))):
                 target[x >> its] |= source[x >> ours]
     return out
+
+
+@kernel
+def _blank(values: np.ndarray, due: np.ndarray) -> None:
+    for cell in range(len(values)):
+        if len(due) == 0 or due[cell]:
+            for channel in range(index(values.shape[1])):
+                values[cell, channel] = 0
 
 
 @kernel

@@ -124,15 +124,15 @@ def joining_costs(
 ) -> np.ndarray:
     """(ends, starts): for the last states of lost tracks, and the first states of new ones."""
     costs = np.zeros(gaps.shape)
-    for i, j in np.ndindex(gaps.shape):
-        end, start, gap = ends[i], starts[j], gaps[i, j]
+    for i, j in np.ndindex(len(ends), len(starts)):
+        end, start, gap = ends[i], starts[j], float(gaps[i, j])
         if gap <= 0:
             continue
         exits = _is_outside(end, _NEAR_EXIT, shift, size) + _is_outside(start, -_NEAR_EXIT, shift, size)
         costs[i, j] = (
             _surprise(math.log(start[HEIGHT] / end[HEIGHT]), _variance(_LOG_HEIGHT, gap))
             + math.log(math.sqrt(_variance(_JOIN_ACROSS, gap)) / _JOIN_ACROSS.jitter)
-            + _JOIN_COLOUR * _colour(unlike[i, j])
+            + _JOIN_COLOUR * _colour(float(unlike[i, j]))
             + _EXIT * exits * gap
             - (_STEADY_JOIN_GATE if is_steady else _JOIN_GATE)
         )

@@ -81,7 +81,7 @@ class Tracker:
 
     def people(self, time: float, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Whole people's boxes, their confidences and their ids, best first. Times must not go back."""
-        self._asked, rows, ids = time, np.empty((len(self._tracks), 5)), []
+        self._asked, rows, ids = time, np.empty((len(self._tracks), 5)), list[int]()
         for track in self._tracks:
             if track.place(time, shift, rows[len(ids)]):
                 if not track.id:

@@ -51,7 +51,7 @@ def slide(
 
     `size` is the image's. `skipped` may flag cells of the last maps that have no window.
     """
-    places, boxes, log_odds = _propose(head, maps[-1], views, CELL << halvings[-1], least, size, skipped)
+    places, boxes, log_odds = passing(head, maps[-1], views, CELL << halvings[-1], least, size, skipped)
     features = [_cells_at(maps[number], places, halvings[number] - halvings[-1]) for number in read]
     return Windows(boxes, log_odds, views.corners[places[:, 0], 2], np.hstack(features))
 
@@ -65,7 +65,7 @@ def _output(head: Head, number: int, values: np.ndarray, cell: int) -> float:
 
 
 @kernel
-def _propose(
+def passing(
     head: Head,
     maps: Maps,
     views: Views,
