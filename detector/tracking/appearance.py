@@ -38,5 +38,11 @@ def looks_of(octaves: Octaves, boxes: np.ndarray) -> np.ndarray:
 
 def unlikeness(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """(len(a), len(b)): 0 for looks in the same proportions, 1 for no colour in common, NaN beside zeros."""
-    lengths = np.sqrt(np.vecdot(a, a)[:, None] * np.vecdot(b, b))
-    return 1 - a @ b.T / np.where(lengths > 0, lengths, np.nan)
+    return _unlikeness(a @ b.T, np.vecdot(a, a), np.vecdot(b, b))
+
+
+@kernel
+def _unlikeness(products: np.ndarray, squares: np.ndarray, other_squares: np.ndarray) -> np.ndarray:
+    for i, j in np.ndindex(len(squares), len(other_squares)):
+        products[i, j] = 1 - products[i, j] / math.sqrt(squares[i] * other_squares[j])
+    return products

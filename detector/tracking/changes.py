@@ -20,6 +20,7 @@ _INERTIA = 0.9  # any shift must lower the mismatch to this share of what none l
 _NOISE, _JITTER = 1.5, 0.25  # usual differences once it has been found: in levels, and in cells
 _MOST_COVERED = 0.85
 _MISMATCH = 24  # levels; a larger difference counts no more, so that people and near things are outvoted
+_RUN = 2048  # cells whose mismatches add up within 16 bits
 
 
 def thumbnail(image: Searchable) -> np.ndarray:
@@ -60,13 +61,21 @@ class Changes:
         """A mask."""
         samples = np.sort(_samples(thumb), axis=None)
         tonal_range = samples[-1 - len(samples) // 100] - samples[len(samples) // 100]
-        changed = cv2.absdiff(thumb, self._known) > max(_CHANGE * tonal_range, _LEAST_CHANGE)
-        if len(changed) > 1:  # a cell alone is noise: people are taller than that
-            pairs = changed[1:] & changed[:-1]
-            changed[:-1], changed[-1] = pairs, False
-            changed[1:] |= pairs
-        np.copyto(self._known, thumb, where=changed)
-        return changed
+        return _changed(thumb, self._known, np.float32(max(_CHANGE * tonal_range, _LEAST_CHANGE)))
+
+
+@kernel
+def _changed(thumb: np.ndarray, known: np.ndarray, bar: float) -> np.ndarray:
+    """Those cells of `known` are brought up to date. A cell alone is noise: people are taller."""
+    (rows, columns), new, old = thumb.shape, thumb.reshape(-1), known.reshape(-1)
+    differs, changed = np.zeros((rows + 2) * columns, np.bool_), np.empty(rows * columns, np.bool_)
+    own, below = differs[columns:], differs[2 * columns :]
+    for i in range(index(len(new))):
+        own[i] = abs(new[i] - old[i]) > bar
+    for i in range(index(len(new))):
+        changed[i] = own[i] & (differs[i] | below[i] | (rows == 1))
+        old[i] = new[i] if changed[i] else old[i]
+    return changed.reshape(rows, columns)
 
 
 def brightening(before: np.ndarray, after: np.ndarray) -> float:
@@ -81,7 +90,7 @@ def _samples(thumb: np.ndarray) -> np.ndarray:
 
 def camera_shift(before: np.ndarray, after: np.ndarray, covered: np.ndarray) -> np.ndarray:
     """How far the scene has moved between two thumbnails, in pixels. The `covered` cells have no say."""
-    if covered.mean() > _MOST_COVERED or min(before.shape) <= 2 * _DOWN:
+    if np.count_nonzero(covered) > _MOST_COVERED * covered.size or min(before.shape) <= 2 * _DOWN:
         return np.zeros(2)
     if _stands_still(before, after, covered):
         return np.zeros(2)
@@ -118,10 +127,12 @@ def _best_shift(before: np.ndarray, after: np.ndarray, limits: np.ndarray) -> np
     old, most = before.reshape(-1)[first:stop], limits.reshape(-1)[first:stop]
     for y in range(len(costs)):
         for x in range(costs.shape[1]):
-            new, total = after.reshape(-1)[y * columns + x :], np.int32(0)
-            for i in range(index(len(old))):
-                total = add(total, min(subtract(max(old[i], new[i]), min(old[i], new[i])), most[i]))
-            costs[y, x] = total
+            new = after.reshape(-1)[y * columns + x :]
+            for start in range(0, len(old), _RUN):
+                total = np.uint16(0)
+                for i in range(index(start), index(min(start + _RUN, len(old)))):
+                    total = add(total, min(subtract(max(old[i], new[i]), min(old[i], new[i])), most[i]))
+                costs[y, x] += total
     costs[_DOWN, _ACROSS] = _INERTIA * costs[_DOWN, _ACROSS] - 1
     best = costs.argmin()
     return np.array([best % costs.shape[1] - _ACROSS, best // costs.shape[1] - _DOWN], np.float64)

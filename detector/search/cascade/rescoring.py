@@ -60,8 +60,8 @@ def candidates(boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.nd
 def in_context(boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For boxes sorted best first: their scores less penalties, and their context features."""
     middles = (boxes[:, 0] + boxes[:, 2]) / 2
-    order = np.argsort(middles, kind="stable")
-    return _penalise_and_describe(boxes, scores, middles, order, np.argsort(order))
+    order = middles.argsort(kind="stable")
+    return _penalise_and_describe(boxes, scores, middles, order, order.argsort())
 
 
 @inline

@@ -58,7 +58,7 @@ class Candidates(NamedTuple):
     evidence: np.ndarray  # (n, features) uint8: of the voters, the maps, and each second look so far
 
     def best_first(self, least: float = -math.inf) -> Candidates:
-        order = np.argsort(-self.scores, kind="stable")[: np.count_nonzero(self.scores >= least)]
+        order = (-self.scores).argsort(kind="stable")[: np.count_nonzero(self.scores >= least)]
         return Candidates(self.boxes[order], self.scores[order], self.evidence[order])
 
     def is_well_shown(self) -> np.ndarray:
@@ -76,8 +76,8 @@ def candidates(batches: Sequence[Windows]) -> Candidates:
     """One for each group of windows that agree on a box, best first."""
     if not batches:
         return Candidates(np.empty((0, 4)), np.empty(0), np.empty((0, 0), np.uint8))
-    windows = Windows(*map(np.concatenate, zip(*batches, strict=True)))
-    order = np.argsort(-windows.log_odds, kind="stable")
+    windows = Windows(*map(np.concatenate, zip(*batches, strict=True))) if len(batches) > 1 else batches[0]
+    order = (-windows.log_odds).argsort(kind="stable")
     boxes, log_odds = windows.boxes[order], windows.log_odds[order]
     leaders = group(boxes, _SAME_PERSON, 1.0, True, False)
     best, voted = order[leaders == np.arange(len(order))], averages(boxes, log_odds, leaders)[0]

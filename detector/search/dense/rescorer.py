@@ -7,6 +7,7 @@ import numpy as np
 
 from detector.boxes import centres, clipped, heights, widths
 from detector.features.octaves import Octaves
+from detector.kernels.jit import kernel
 from detector.search.cascade.rescoring import as_bytes
 from detector.search.cascade.stage import Stage, deltas_between
 from detector.search.dense.candidates import Candidates
@@ -63,7 +64,7 @@ def looked_at(
     """With what the look, if any, sees in those within `band`; and their rows. The others get zeros."""
     is_wanted = (found.scores >= band[0]) & (found.scores <= band[1])
     if look is None:
-        return found, np.flatnonzero(is_wanted)
+        return found, is_wanted.nonzero()[0]
     seen = np.zeros((len(found.boxes), N_LOOK_FEATURES), np.uint8)
     if isinstance(look, Stage):
         rows = np.flatnonzero(is_wanted & (widths(found.boxes) <= _WIDEST * heights(found.boxes)))
@@ -72,17 +73,31 @@ def looked_at(
             deltas = deltas_between(found.boxes[rows[kept]], fitted)
             seen[rows[kept]] = as_bytes(np.column_stack([scores, deltas]), _STAGE_RANGES)
         return found._replace(evidence=np.hstack([found.evidence, seen])), rows
-    rows = np.flatnonzero(is_wanted := is_wanted & found.is_well_shown())
+    rows = (is_wanted & found.is_well_shown()).nonzero()[0]
     if len(rows) > (most := max(most_looks, math.prod(octaves.size) // _PIXELS_A_LOOK)):
-        is_wanted[rows[np.argsort(abs(found.scores[rows] - _MOST_DOUBTFUL), kind="stable")[most:]]] = False
-    boxes, scores, before = found.boxes.copy(), found.scores.copy(), found.boxes[is_wanted]
-    boxes[is_wanted], log_odds = look(octaves, before, threads)
-    growth = shifts_between(before, boxes[is_wanted])[:, 2:] * _SHIFT_UNIT
-    seen[is_wanted] = as_bytes(np.column_stack([scores[is_wanted], log_odds, growth]), _LOOK_RANGES)
-    scores[is_wanted] = _CARRY * scores[is_wanted] + _TRUST * log_odds[:, 1]
-    order = np.argsort(-scores, kind="stable")
-    evidence = np.hstack([found.evidence, seen])
-    return Candidates(boxes[order], scores[order], evidence[order]), np.flatnonzero(is_wanted[order])
+        rows = rows[abs(found.scores[rows] - _MOST_DOUBTFUL).argsort(kind="stable")[:most]]
+    boxes, scores, is_seen = found.boxes.copy(), found.scores.copy(), np.zeros(len(seen), bool)
+    seen[rows], is_seen[rows] = _heed(*look(octaves, boxes[rows], threads), rows, boxes, scores), True
+    order = (-scores).argsort(kind="stable")
+    evidence = np.concatenate([found.evidence, seen], axis=1)
+    return Candidates(boxes[order], scores[order], evidence[order]), is_seen[order].nonzero()[0]
+
+
+@kernel
+def _heed(
+    fitted: np.ndarray, log_odds: np.ndarray, rows: np.ndarray, boxes: np.ndarray, scores: np.ndarray
+) -> np.ndarray:
+    """Change these rows of `boxes` and `scores` by what a look saw. Returns that as the trees' bytes."""
+    seen = np.empty((len(rows), N_LOOK_FEATURES))
+    for i, row in enumerate(rows):
+        seen[i, 0], seen[i, 1], seen[i, 2] = scores[row], log_odds[i, 0], log_odds[i, 1]
+        scores[row] = _CARRY * scores[row] + _TRUST * log_odds[i, 1]
+        for low, high in (0, 2), (1, 3):
+            seen[i, 3 + low] = math.log(
+                (fitted[i, high] - fitted[i, low]) / (boxes[row, high] - boxes[row, low])
+            )
+            boxes[row, low], boxes[row, high] = fitted[i, low], fitted[i, high]
+    return as_bytes(seen, _LOOK_RANGES)
 
 
 def shifts_between(boxes: np.ndarray, targets: np.ndarray) -> np.ndarray:

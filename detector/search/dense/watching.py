@@ -25,6 +25,7 @@ _SMALL, _MOST_REFITTED, _REFIT = 88.0, 8, 0.9  # a height; people a sweep; the s
 _LOOKS_IN_MOTION = 6  # a moving camera leaves no maps to keep, so it saves on second looks
 _LEAST_SCORE = -1.5  # of a box whose place is worth looking at again
 _CREDIT, _MOST_CREDIT = 3.0, 300.0  # seconds of attention that a place earns in a second, and at most
+_CREDIT_IN_MOTION = 1.5  # steps; after the next, a moving camera shows something else there
 
 
 @dataclass
@@ -64,13 +65,13 @@ class DenseWatch:
             kept.is_stale ^= due
             parts.append(search.windows(kept.maps, views, octaves.size, kept.is_stale | kept.is_shut))
         boxes, scores = search.decided(octaves, candidates(parts), self._max_height, threads)
+        likely = boxes[scores >= _LEAST_SCORE]
+        credit, most = _CREDIT * step, _CREDIT_IN_MOTION * step if is_in_motion else _MOST_CREDIT
         for kept in self._kept:
-            is_near = _cells_near(
-                boxes[scores >= _LEAST_SCORE], kept.views.corners, kept.maps[-1], self._stride
-            )
-            credit = np.maximum(kept.attended_until[is_near] - time, 0) + _CREDIT * step
-            kept.attended_until[is_near] = time + np.minimum(credit, _MOST_CREDIT)
-        return self._refitted(octaves, boxes, scores, threads) if is_sweep else boxes, scores
+            is_near = _cells_near(likely, kept.views.corners, kept.maps[-1], self._stride)
+            _attend(kept.attended_until, is_near, time, credit, most)
+        is_refitted = is_sweep and not is_in_motion
+        return self._refitted(octaves, boxes, scores, threads) if is_refitted else boxes, scores
 
     def _refitted(self, octaves: Octaves, boxes: np.ndarray, scores: np.ndarray, threads: int) -> np.ndarray:
         """The maps are coarse for the smallest people, so a few of those get the second look anyway."""
@@ -114,6 +115,13 @@ def _spans(start: float, scale: float, stride: int, count: int, end: int) -> np.
         spans[i, 0] = min(max(int(low / masks.CELL), 0), end - 1)
         spans[i, 1] = min(math.ceil(high / masks.CELL), end)
     return spans
+
+
+@kernel
+def _attend(until: np.ndarray, is_near: np.ndarray, time: float, credit: float, most: float) -> None:
+    for i in range(len(until)):
+        if is_near[i]:
+            until[i] = time + min(max(until[i] - time, 0.0) + credit, most)
 
 
 @kernel

@@ -53,7 +53,7 @@ def slide(
     """
     places, boxes, log_odds = passing(head, maps[-1], views, CELL << halvings[-1], least, size, skipped)
     features = [_cells_at(maps[number], places, halvings[number] - halvings[-1]) for number in read]
-    return Windows(boxes, log_odds, views.corners[places[:, 0], 2], np.hstack(features))
+    return Windows(boxes, log_odds, views.corners[places[:, 0], 2], np.concatenate(features, axis=1))
 
 
 @inline
