@@ -19,6 +19,7 @@ from functools import partial
 from pathlib import Path
 
 import av
+import numpy as np
 from measured_sets import print_row
 
 from detector import Detector
@@ -30,6 +31,7 @@ from detector.io.video import Video
 SAMPLE = Path(__file__).parents[1] / "data" / "sample" / "walkers.mp4"
 SHAPES = "--line", "a=60,0,60,500", "--line", "b=540,0,540,500", "--zone", "c=30,30,500,330"
 PERIOD = 80  # seconds from one showing of the sample clip to the next
+TURNS = 3  # of drawing, of which the quickest counts
 ROWS = 5_000, 1_000_000
 # Prints the peak memory in kB at the end. What getrusage gives would include the parent's.
 PEAK = "import atexit, re; peak = lambda: re.findall(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())"
@@ -63,12 +65,16 @@ def drawing(videos: list[Path], folder: Path) -> None:
     detect = Detector.load(threads=1)
     track(detect, SAMPLE, TrackOptions(out=folder / "warm"))
     shapes = {"lines": [Line("a", [300, 0, 300, 2000])], "zones": [Zone("b", [100, 100, 600, 400])]}
-    for number, video in enumerate(videos):
-        alone = cpu_seconds(partial(transcode, video, folder / "copy.mp4"))
-        options = (
-            TrackOptions(out=folder / f"{number}-{draw}", draw=draw, **shapes) for draw in (False, True)
-        )
-        bare, drawn = (cpu_seconds(partial(track, detect, video, each)) for each in options)
+
+    def tracked(video: Path, draw: bool) -> None:
+        track(detect, video, TrackOptions(out=Path(tempfile.mkdtemp(dir=folder)), draw=draw, **shapes))
+
+    for video in videos:
+        jobs = [
+            partial(transcode, video, folder / "copy.mp4"),
+            *(partial(tracked, video, d) for d in (False, True)),
+        ]
+        alone, bare, drawn = np.min([list(map(cpu_seconds, jobs)) for _ in range(TURNS)], axis=0)
         print_row(video.stem, *(f"{each:.1f} s" for each in (alone, bare, drawn)), f"{drawn / alone:.2f}×")
 
 

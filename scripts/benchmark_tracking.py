@@ -35,7 +35,7 @@ from detector.tracking.tracker import Tracker
 
 SAMPLE = Path(__file__).parents[1] / "data" / "sample" / "walkers.mp4"
 PEER_FRAMES = 40  # its time hardly depends on the frame
-TURNS = 3  # of each, of which the quickest counts
+TURNS = 5  # of each, of which the quickest counts
 EMPTY_RATE, EMPTY_SECONDS, EMPTY_NOISE, EMPTY_BITS = 15, 20, 4, 4_000_000
 STEPS = {
     "decoding": [(Decoder, "_decode")],
@@ -60,8 +60,18 @@ def decoding_alone(video: Path) -> float:
     return (time.process_time() - start) / count
 
 
-def tracking(detect: Detector, video: Path) -> list[float]:
-    """Seconds a frame of `track --no-draw`: in all, and in each of STEPS."""
+def tracking(detect: Detector, video: Path) -> float:
+    """Seconds a frame of `track --no-draw`."""
+    with tempfile.TemporaryDirectory() as out:
+        start, frames = (
+            time.process_time(),
+            track(detect, video, TrackOptions(out=Path(out), draw=False)).frames,
+        )
+        return (time.process_time() - start) / frames
+
+
+def shares(detect: Detector, video: Path) -> np.ndarray:
+    """Of that time, in each of STEPS. Taking them slows the run a little."""
     spent = Counter[str]()
 
     def timed(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
@@ -76,20 +86,23 @@ def tracking(detect: Detector, video: Path) -> list[float]:
         for name, methods in STEPS.items():
             for owner, method in methods:
                 stack.enter_context(patch.object(owner, method, timed(name, getattr(owner, method))))
-        out, start = Path(stack.enter_context(tempfile.TemporaryDirectory())), time.process_time()
-        frames = track(detect, video, TrackOptions(out=out, draw=False)).frames
-        return [
-            seconds / frames for seconds in (time.process_time() - start, *(spent[name] for name in STEPS))
-        ]
+        start = time.process_time()
+        tracking(detect, video)
+        return np.array([spent[name] for name in STEPS]) / (time.process_time() - start)
+
+
+def in_turns(detect: Detector, video: Path, *peers: Callable[[], float]) -> list[float]:
+    """Ms a frame: decoding alone, `track`, each of STEPS, and each peer."""
+    jobs = partial(decoding_alone, video), partial(tracking, detect, video), *peers
+    alone, ours, *theirs = 1000 * np.min([[job() for job in jobs] for _ in range(TURNS)], axis=0)
+    return [alone, ours, *ours * shares(detect, video), *theirs]
 
 
 def speed(detect: Detector, videos: list[Path], peers: Peers) -> None:
     print_head("ms a frame", "decoding alone", "`track`", *STEPS, "YOLOX-nano and BoT-SORT", "ratio")
     for video in videos:
-        turns = [(tracking(detect, video), peers.yolox(video, PEER_FRAMES)[0]) for _ in range(TURNS)]
-        ours, theirs = map(min, zip(*turns, strict=True))
-        times = (f"{1000 * each:.1f}" for each in (decoding_alone(video), *ours, theirs))
-        print_row(video.stem, *times, f"{theirs / ours[0]:.1f}×")
+        times = in_turns(detect, video, lambda video=video: peers.yolox(video, PEER_FRAMES)[0])
+        print_row(video.stem, *(f"{each:.1f}" for each in times), f"{times[-1] / times[1]:.1f}×")
 
 
 def write_empty_scene(path: Path, seconds: int, **options: str) -> None:
@@ -114,8 +127,8 @@ def empty(detect: Detector, seconds: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, b_frames in ("without B-frames", "0"), ("with them", "3"):
             write_empty_scene(video := Path(folder, "empty.mp4"), seconds, bf=b_frames)
-            alone, ours = decoding_alone(video), tracking(detect, video)
-            print_row(name, *(f"{1000 * each:.1f}" for each in (alone, *ours)), f"{ours[0] / alone:.2f}×")
+            times = in_turns(detect, video)
+            print_row(name, *(f"{each:.1f}" for each in times), f"{times[1] / times[0]:.2f}×")
 
 
 def quality(detect: Detector, videos: list[Path], peers: Peers) -> None:

@@ -65,7 +65,7 @@ class Changes:
 
 
 @kernel
-def _changed(thumb: np.ndarray, known: np.ndarray, bar: float) -> np.ndarray:
+def _changed(thumb: np.ndarray, known: np.ndarray, bar: np.float32) -> np.ndarray:
     """Those cells of `known` are brought up to date. A cell alone is noise: people are taller."""
     (rows, columns), new, old = thumb.shape, thumb.reshape(-1), known.reshape(-1)
     differs, changed = np.zeros((rows + 2) * columns, np.bool_), np.empty(rows * columns, np.bool_)

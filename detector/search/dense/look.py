@@ -49,7 +49,7 @@ class Look:
 def _outputs(head: Head, cells: np.ndarray) -> np.ndarray:
     outputs = np.empty((len(cells), OUTPUTS))
     for box, number in np.ndindex(len(cells), OUTPUTS):
-        total = 0  # 32 bits may not hold it
+        total = np.int64(0)  # 32 bits may not hold it
         for i in range(index(cells.shape[1])):
             total += np.int32(head.weights[number, i] * cells[box, i])
         outputs[box, number] = np.float64(total) * head.factors[0, number] + head.factors[1, number]
