@@ -180,6 +180,7 @@ def _video_functions(detect: Detector, size: str, count: int) -> Iterator[Row]:
     ours = seconds(partial(decode, path))
     yield beside("`Video.frames`", each, ours / count, "`cv2.VideoCapture`", seconds(theirs) / count)
     yield beside("`Detector.stream`", each, seconds(lambda: drain(detect.stream(path))) / count)
+    yield beside("`Detector.track`", each, seconds(lambda: drain(detect.track(path))) / count)
 
 
 def _crop_functions(folder: Path, size: str) -> Iterator[Row]:
@@ -267,10 +268,17 @@ def commands(data: Path, peer: Peer) -> Iterator[Row]:
     for name in ("--help", "info"):
         yield [f"`{name}`", "", shown(time := timed(*COMMAND, name)), f"{time / bare:.2f}×"]
     sets = [data / "frames" / name for name in FRAME_SETS]
-    timed(*COMMAND, "blur", CLIP)  # may have to compile
+    for name in ("blur", "track"):
+        timed(*COMMAND, name, CLIP)  # may have to compile
     jobs = [
         ("detect", "24 megapixels, crowd", scene("crowd", "24 megapixels")),
         ("detect", "the sample clip", CLIP),
+        ("track", "the sample clip", CLIP),
+        (
+            "track",
+            "the same in 4K",
+            write_video(Path("large.mp4"), (cv2.resize(each, SIZES["4K"]) for each in clip())),
+        ),
         ("blur", "768 × 576", "one.jpg"),
         ("blur", "24 megapixels, crowd", scene("crowd", "24 megapixels")),
         ("blur", "the sample clip", CLIP),

@@ -8,6 +8,7 @@ import numpy as np
 
 from detector.boxes import areas, longer_sides
 from detector.detection.detector import Detector
+from detector.io.images import resized
 
 # The model knows heads with some room around them. Sizes are a picture's longer side, in pixels.
 _CLOSE_UP_SIZE, _CLOSE_UP_MARGIN, _CLOSE_UP_CONFIDENCE = 100, 32, 0.3
@@ -27,10 +28,7 @@ def in_odd_views(detect: Detector, image: np.ndarray) -> np.ndarray:
 
 def _shrunk(image: np.ndarray, longer_side: int) -> np.ndarray:
     scale = min(longer_side / max(image.shape[:2]), 1)
-    size = [max(round(side * scale), 1) for side in image.shape[1::-1]]
-    while min(np.divide(image.shape[1::-1], size)) >= 2:  # halving is much quicker than other averaging
-        image = cv2.resize(image, None, fx=0.5, fy=0.5)
-    return cv2.resize(image, size)
+    return resized(image, np.rint(scale * np.array(image.shape[1::-1])).clip(1).astype(int))
 
 
 def _close_ups(detect: Detector, image: np.ndarray) -> np.ndarray:

@@ -50,7 +50,10 @@ class BlurOptions:
 
 
 def _wary(model: Model) -> Model:
-    """A second look may rule out someone who is mostly hidden. So here no likely box gets one."""
+    """A second look or an early gate may rule out someone who is mostly hidden.
+
+    So here no likely box gets a look, and only the last gate stays.
+    """
     if not isinstance(search := model.search, DenseSearch):
         return model
-    return replace(model, search=search.with_looks(band=_DOUBTFUL))
+    return replace(model, search=replace(search.with_looks(band=_DOUBTFUL), gates=search.gates[-1:]))

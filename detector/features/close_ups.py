@@ -98,6 +98,7 @@ def _run(
     out: np.ndarray,
 ) -> None:
     all_grids, no_flags = np.empty((len(shapes), _BATCH, 3), np.int64), np.empty(0, np.bool_)
+    whole: Any = np.int64(0), np.int64(1)  # for literals, Numba would compile `convolve` again
     for number, place in np.ndindex(len(shapes), _BATCH):
         rows, columns, _ = shapes[number]
         all_grids[number, place] = place * (rows + 2) * (columns + 2), rows, columns
@@ -132,8 +133,7 @@ def _run(
                     made,
                     grids,
                     no_flags,
-                    0,
-                    1,
+                    *whole,
                 )
         last = maps(len(plan), count)[0].reshape(count, out.shape[1] + 2, out.shape[2] + 2, -1)
         for place, row, column in np.ndindex(count, out.shape[1], out.shape[2]):

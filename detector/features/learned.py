@@ -85,7 +85,8 @@ class Network:
         reaches, coarsest = [0], 2 ** max(self.halvings)
         for (source, _, side, _, plus, *_), _, _ in self.layers:
             reaches.append(max(reaches[source] + side // 2 * 2 ** self.halvings[source], reaches[plus or 0]))
-        return (-(-max(reaches) // coarsest) + 1) * coarsest
+        furthest = max(reaches) + coarsest // 2  # an early gate reads a cell further than its layer does
+        return (-(-furthest // coarsest) + 1) * coarsest
 
     def __call__(self, octaves: Octaves, views: Views, threads: int = 1) -> list[Maps]:
         """The input and each layer's maps, which last until this thread's next call."""
@@ -128,11 +129,13 @@ class Network:
             else:
                 map_on_threads(partial(step, parts=parts), range(parts), threads)
 
-    def blank(self, maps: list[Maps], due: np.ndarray, numbers: slice) -> None:
-        """Set to 0 what `fill` would fill."""
-        flags = self._flags(maps, due, wanted := range(len(maps))[numbers])
+    def blank(self, maps: list[Maps], due: np.ndarray, spared: np.ndarray, numbers: slice) -> None:
+        """Set to 0 what `fill` would fill, except at the places of the `spared` cells of the last maps."""
+        wanted = range(len(maps))[numbers]
+        are_due, are_spared = self._flags(maps, due, wanted), self._flags(maps, spared, wanted)
         for number in wanted:
-            _blank(maps[number].values.view(np.uint64), flags[self.halvings[number]])
+            level = self.halvings[number]
+            _blank(maps[number].values.view(np.uint64), are_due[level], are_spared[level])
 
     def _flags(self, maps: list[Maps], due: np.ndarray, numbers: range) -> dict[int, np.ndarray]:
         """`due` for the maps with these numbers, by their halvings."""
@@ -180,9 +183,9 @@ def flags_at(flags: np.ndarray, grids: np.ndarray, level: int, maps: Maps, its_l
 
 
 @kernel
-def _blank(values: np.ndarray, due: np.ndarray) -> None:
+def _blank(values: np.ndarray, due: np.ndarray, spared: np.ndarray) -> None:
     for cell in range(len(values)):
-        if len(due) == 0 or due[cell]:
+        if (len(due) == 0 or due[cell]) and not spared[cell]:
             for channel in range(index(values.shape[1])):
                 values[cell, channel] = 0
 

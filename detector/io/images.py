@@ -258,3 +258,10 @@ def _from_array(array: np.ndarray) -> np.ndarray:
     if channels == 3:
         return array
     return cv2.cvtColor(array, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)
+
+
+def resized(image: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """To a width and height, by way of halvings: those are much quicker than other averaging."""
+    while image.shape[0] >= 2 * size[1] and image.shape[1] >= 2 * size[0]:
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(image, size.tolist())

@@ -56,7 +56,7 @@ def _place(state: np.ndarray, axis: int, seconds: float, shift: np.ndarray) -> f
     return state[axis] + state[SPEED + axis] * seconds + shift[axis]
 
 
-@kernel
+@inline
 def _expected_span(
     state: np.ndarray, axis: int, seconds: float, shift: np.ndarray, size: tuple[int, int]
 ) -> tuple[float, float]:

@@ -105,15 +105,16 @@ def extended(
 def smooth(path: np.ndarray, time: float, shift: np.ndarray, ends: np.ndarray, out: np.ndarray) -> bool:
     """Set `out` to the box in the picture and the confidence, unless the gap there is too long to fill.
 
-    `ends` keeps the time, confidence and state of the sightings on either side, from call to call.
+    `ends` keeps the state, confidence and time of the sightings on either side, from call to call.
     """
-    if not ends[0, 0] < time <= ends[1, 0]:
+    first, last = ends[0], ends[1]
+    if not first[-1] < time <= last[-1]:
         after = _count_before(path, time)
-        for end, number in enumerate((max(after - 1, 0), min(after, len(path) - 1))):
-            ends[end, 0], ends[end, 1] = path[number, TIME], path[number, CONFIDENCE]
+        for end, number in (first, max(after - 1, 0)), (last, min(after, len(path) - 1)):
             for column, value in enumerate(state_at(path, number, _SMOOTHING)):
-                ends[end, 2 + column] = value
-    start, stop, first, last = ends[0, 0], ends[1, 0], ends[0, 2:], ends[1, 2:]
+                end[column] = value
+            end[STATE], end[-1] = path[number, CONFIDENCE], path[number, TIME]
+    start, stop = first[-1], last[-1]
     is_beyond = start == stop  # just before the first sighting, or just after the last
     share = 0.0 if is_beyond else (time - start) / (stop - start)
     for axis in range(2):
@@ -121,5 +122,5 @@ def smooth(path: np.ndarray, time: float, shift: np.ndarray, ends: np.ndarray, o
         middle = first[axis] + walked + shift[axis]
         half = (first[WIDTH + axis] + share * (last[WIDTH + axis] - first[WIDTH + axis])) / 2
         out[axis], out[2 + axis] = middle - half, middle + half
-    out[4] = ends[0, 1] + share * (ends[1, 1] - ends[0, 1])
+    out[4] = first[STATE] + share * (last[STATE] - first[STATE])
     return stop - start <= _LONGEST_GAP or time >= stop

@@ -65,17 +65,16 @@ class Tracker:
         if not len(boxes):
             return
         pairs = self._matched(sighted, size, shift)
-        sightings, (clearness, is_part, is_second) = (
-            _as_sightings(time, boxes, confidence, size, shift),
-            _overlaps(boxes, confidence),
-        )
-        matched, looks = {number for _, number in pairs}, looks * (step * clearness)[:, None]
+        sightings = _as_sightings(time, boxes, confidence, size, shift)
+        clearness, is_part, is_second = _overlaps(boxes, confidence)
+        matched = {number for _, number in pairs}
         for number, value in enumerate(confidence.tolist()):
             if number not in matched and value >= self._threshold * (1 if is_part[number] else _START):
                 self._tracks.append(Track(time))
                 pairs.append((self._tracks[-1], number))
+        weighted = looks * (step * clearness)[:, None]
         for track, number in pairs:
-            track.add(sightings[number], looks[number], step, self._pace, self._asked)
+            track.add(sightings[number], weighted[number], step, self._pace, self._asked)
             self._weigh(track, confidence.item(number), step, is_second.item(number))
         self._join(size, shift)
 

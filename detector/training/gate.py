@@ -10,7 +10,7 @@ from detector.features.learned import NO_FLAGS, Maps
 from detector.features.octaves import Octaves
 from detector.search.dense.gate import Gate, last_gated
 from detector.search.dense.search import DenseSearch
-from detector.search.dense.windows import passing
+from detector.search.dense.windows import voting_windows
 from detector.training.recipe import MIN_HEIGHT
 from detector.training.run import Run
 from detector.training.scenes import Scene
@@ -30,7 +30,8 @@ def with_gates(search: DenseSearch, run: Run) -> DenseSearch:
     if (gate := _fitted(search, run, last, is_early=False)) is None:
         return search
     layer = network.halvings.index(network.halvings[last + 1])  # the first to read cells of that gate's size
-    early = _fitted(search, run, layer, is_early=True) if layer < last else None
+    has_place = layer < last and network.layers[layer].wiring.source == layer
+    early = _fitted(search, run, layer, is_early=True) if has_place else None
     return replace(search, gates=(early, gate) if early else (gate,))
 
 
@@ -40,7 +41,7 @@ def _fitted(search: DenseSearch, run: Run, layer: int, is_early: bool) -> Gate |
     def sample(scene: Scene, octaves: Octaves, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         views = search.views(octaves.size, MIN_HEIGHT, np.inf, None)[0]
         own = (maps := network(octaves, views))[source]
-        places, _, log_odds = passing(
+        places, _, log_odds = voting_windows(
             search.head, maps[-1], views, 1, search.least_log_odds, octaves.size, NO_FLAGS
         )
         places[:, 1:] >>= network.halvings[source] - network.halvings[-1]

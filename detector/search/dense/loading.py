@@ -1,4 +1,4 @@
-"""The dense search in a model file of format 2 or 4."""
+"""The dense search in a model file of format 2, 4 or 5."""
 
 from typing import Any
 

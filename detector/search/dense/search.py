@@ -50,7 +50,7 @@ class DenseSearch:
 
     @property
     def _early_gate(self) -> Gate | None:
-        return self.gates[0] if len(self.gates) > 1 else None
+        return next((gate for gate in self.gates if gate.is_early), None)
 
     @property
     def map_columns(self) -> range:
@@ -99,13 +99,13 @@ class DenseSearch:
     ) -> np.ndarray:
         """As the network does. Returns flags for the cells of the last maps that the gates let be made."""
         network, levels, first = self.network, self.network.halvings, 0
-        if self._early_gate:
-            network.blank(maps, due, slice(self.gates[0].layer + 1, self.gates[-1].layer + 1))
         for gate in self.gates:
-            network.fill(maps, octaves, views, threads, due, slice(first, first := gate.layer + 1))
-            source, _, _, _, plus, *_ = network.layers[gate.layer].wiring
+            network.fill(maps, octaves, views, threads, due, slice(first, gate.layer + 1))
+            first, (source, _, _, _, plus, *_) = gate.layer + 1, network.layers[gate.layer].wiring
             is_open = open_cells(gate, self.least_log_odds, maps[source], maps[plus or 0])
             is_open = flags_at(is_open, maps[source].grids, levels[source], maps[-1], levels[-1])
+            if gate.is_early:
+                network.blank(maps, due, is_open, slice(first, self.gates[-1].layer + 1))
             due = is_open & due if len(due) else is_open
         network.fill(maps, octaves, views, threads, due, slice(first, None))
         return due
@@ -118,10 +118,6 @@ class DenseSearch:
         if wanted is None:
             return []
         scale, reach = min_height / self.shown_height, CELL * self.network.reach
-        if (
-            gate := self._early_gate
-        ):  # a neighbour that opens a cell reads one cell further than the layer does
-            reach += CELL << self.network.halvings[gate.layer]
         return octave_views(size, scale, max_height, tuple(wanted.tolist()), reach)
 
     def windows(

@@ -22,10 +22,10 @@ _MARGIN = 12.0
 _SIZES = 20.0, 100.0  # the longer sides of the people who are looked for again in a view
 _SURROUNDINGS = 0.25  # around someone, in their longer side
 _SMALL, _MOST_REFITTED, _REFIT = 88.0, 8, 0.9  # a height; people a sweep; the share of the way that they move
-_LOOKS_IN_MOTION = 6  # a moving camera leaves no maps to keep, so it saves on second looks
+_LOOKS_IN_MOTION = 6  # a moving camera leaves no maps to keep, so on small frames it saves second looks
 _LEAST_SCORE = -1.5  # of a box whose place is worth looking at again
 _CREDIT, _MOST_CREDIT = 3.0, 300.0  # seconds of attention that a place earns in a second, and at most
-_CREDIT_IN_MOTION = 1.5  # steps; after the next, a moving camera shows something else there
+_CREDIT_IN_MOTION = 0.3  # for the next search alone: after that, a moving camera shows something else there
 
 
 @dataclass
@@ -66,7 +66,7 @@ class DenseWatch:
             parts.append(search.windows(kept.maps, views, octaves.size, kept.is_stale | kept.is_shut))
         boxes, scores = search.decided(octaves, candidates(parts), self._max_height, threads)
         likely = boxes[scores >= _LEAST_SCORE]
-        credit, most = _CREDIT * step, _CREDIT_IN_MOTION * step if is_in_motion else _MOST_CREDIT
+        credit, most = (_CREDIT_IN_MOTION,) * 2 if is_in_motion else (_CREDIT * step, _MOST_CREDIT)
         for kept in self._kept:
             is_near = _cells_near(likely, kept.views.corners, kept.maps[-1], self._stride)
             _attend(kept.attended_until, is_near, time, credit, most)
@@ -121,7 +121,7 @@ def _spans(start: float, scale: float, stride: int, count: int, end: int) -> np.
 def _attend(until: np.ndarray, is_near: np.ndarray, time: float, credit: float, most: float) -> None:
     for i in range(len(until)):
         if is_near[i]:
-            until[i] = time + min(max(until[i] - time, 0.0) + credit, most)
+            until[i] = max(until[i], time + min(max(until[i] - time, 0.0) + credit, most))
 
 
 @kernel

@@ -51,7 +51,9 @@ def slide(
 
     `size` is the image's. `skipped` may flag cells of the last maps that have no window.
     """
-    places, boxes, log_odds = passing(head, maps[-1], views, CELL << halvings[-1], least, size, skipped)
+    places, boxes, log_odds = voting_windows(
+        head, maps[-1], views, CELL << halvings[-1], least, size, skipped
+    )
     features = [_cells_at(maps[number], places, halvings[number] - halvings[-1]) for number in read]
     return Windows(boxes, log_odds, views.corners[places[:, 0], 2], np.concatenate(features, axis=1))
 
@@ -65,7 +67,7 @@ def _output(head: Head, number: int, values: np.ndarray, cell: int) -> float:
 
 
 @kernel
-def passing(
+def voting_windows(
     head: Head,
     maps: Maps,
     views: Views,

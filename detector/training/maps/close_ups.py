@@ -9,9 +9,10 @@ from scipy.special import expit
 from detector.boxes import centres, clipped, heights, iou, mirrored, share_inside
 from detector.features.close_ups import Framing, close_ups
 from detector.features.octaves import Octaves, build_octaves
+from detector.io.images import resized
 from detector.search.dense.search import DenseSearch
 from detector.training.augment import MILD, log_uniform, rephotographed
-from detector.training.maps.crops import Images, refocused, resized
+from detector.training.maps.crops import Images, refocused
 from detector.training.run import Run
 from detector.training.scenes import Scene
 

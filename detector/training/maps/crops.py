@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from detector.boxes import areas, centres, clipped, longer_sides, mirrored
+from detector.io.images import resized
 from detector.search.dense.views import SIZES
 from detector.training.augment import MILD, log_uniform, rephotographed
 from detector.training.scenes import NO_BOXES, Scene
@@ -103,13 +104,6 @@ class CropSampler:
             for boxes in (scene.people, scene.ignored)
         )
         return resized(part, size), people, ignored
-
-
-def resized(image: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """By way of halvings, as an image's octaves are made."""
-    while image.shape[0] >= 2 * size[1] and image.shape[1] >= 2 * size[0]:
-        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return cv2.resize(image, size.tolist())
 
 
 def _blank(side: int, rng: np.random.Generator) -> np.ndarray:

@@ -40,6 +40,17 @@ def test_due_cells_are_made_anew_and_no_others(search, seed, height, width):
     assert np.array_equal(maps[-1].values, network(build_octaves(new), views)[-1].values)
 
 
+@pytest.mark.parametrize("steps", [(0.16, 0.24), (0.25, 0.25), (0.04, 0.2)])
+def test_a_moving_camera_finds_its_people_again_between_sweeps(search, clip_frames, steps):
+    image, whole = clip_frames[0], [[0, 0, 768, 576]]
+    watching = watch(search, image, 50, math.inf, None)
+    first = watching(glance(image, whole)._replace(step=steps[0], is_in_motion=True), 1)
+    later = glance(np.roll(image, 6, axis=1), whole, False, steps[1])._replace(is_in_motion=True)
+    boxes, scores = watching(later, 1)
+    sure = first[0][first[1] > 2] + (6, 0, 6, 0)
+    assert len(sure) >= 3 and iou(sure, boxes[scores > 0]).max(axis=1).min() > 0.7
+
+
 def test_a_change_is_searched_at_the_next_sweep_and_the_rest_is_remembered(search, clip_frames):
     first, second = clip_frames[0], clip_frames[0].copy()
     second[400:500, 100:150] = first[203:303, 502:552]
