@@ -24,7 +24,7 @@ from detector.parallel import thread_count
 from detector.search.dense.look import Look
 from detector.search.dense.search import DenseSearch
 from detector.training import Data, Recipe, gather, load_model, save_model
-from detector.training.gate import with_gates
+from detector.training.gate import with_gate
 from detector.training.run import Run
 from detector.training.trainer import with_new_trees
 lazy from detector.training.maps.close_ups import CloseUpSampler, candidates_of
@@ -67,7 +67,7 @@ def main() -> None:
     if not args.keep_maps:
         network, head = learn_maps(run, MAP_STEPS, MAP_CHECKPOINT)
         search, maps = replace(search, network=network, head=head), {"steps": MAP_STEPS}
-    search = with_gates(search, run)
+    search = with_gate(replace(search, gate=None), run)
     notes = {"seed": args.seed, "data": data.summary(), "maps": maps}
     look = search.looks[0] if args.keep_look else second_look(search, run)
     model = with_new_trees(search, look, run, Recipe(), notes)

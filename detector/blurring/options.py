@@ -50,10 +50,7 @@ class BlurOptions:
 
 
 def _wary(model: Model) -> Model:
-    """A second look or an early gate may rule out someone who is mostly hidden.
-
-    So here no likely box gets a look, and only the last gate stays.
-    """
+    """A second look may rule out someone who is mostly hidden. So here no likely box gets one."""
     if not isinstance(search := model.search, DenseSearch):
         return model
-    return replace(model, search=replace(search.with_looks(band=_DOUBTFUL), gates=search.gates[-1:]))
+    return replace(model, search=search.with_looks(band=_DOUBTFUL))

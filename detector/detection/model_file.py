@@ -25,7 +25,7 @@ _NAMED = frozendict({"shipped": ANY_POSE, "any-pose": ANY_POSE, "upright": UPRIG
 MAX_BYTES = 2**30  # unpacked
 # Of the search, for each version of the format.
 _LOADERS: Mapping[int, Callable[..., Search]] = frozendict(
-    {1: load_cascade, 2: load_dense, 3: load_learned_cascade, 4: load_dense, 5: load_dense}
+    {1: load_cascade, 2: load_dense, 3: load_learned_cascade, 4: load_dense}
 )
 
 

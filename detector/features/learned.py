@@ -85,8 +85,7 @@ class Network:
         reaches, coarsest = [0], 2 ** max(self.halvings)
         for (source, _, side, _, plus, *_), _, _ in self.layers:
             reaches.append(max(reaches[source] + side // 2 * 2 ** self.halvings[source], reaches[plus or 0]))
-        furthest = max(reaches) + coarsest // 2  # an early gate reads a cell further than its layer does
-        return (-(-furthest // coarsest) + 1) * coarsest
+        return (-(-max(reaches) // coarsest) + 1) * coarsest
 
     def __call__(self, octaves: Octaves, views: Views, threads: int = 1) -> list[Maps]:
         """The input and each layer's maps, which last until this thread's next call."""
@@ -112,8 +111,11 @@ class Network:
         numbers: slice = _ALL,
     ) -> None:
         """The maps with these `numbers`. If `due` flags cells of the last maps, only at those places."""
-        wanted = range(len(maps))[numbers]
-        flags = self._flags(maps, due, wanted)
+        flags, wanted = dict.fromkeys(self.halvings, due), range(len(maps))[numbers]
+        if len(due):
+            for level, out in {self.halvings[number]: maps[number] for number in wanted}.items():
+                if level != self.halvings[-1]:
+                    flags[level] = flags_at(due, maps[-1].grids, self.halvings[-1], out, level)
         parts = 2 * threads if threads > 1 and len(maps[0].values) >= _WORTH_SHARING else 1
         for number in wanted:
             out, its_flags = maps[number], flags[self.halvings[number]]
@@ -128,22 +130,6 @@ class Network:
                 step(0, 1)
             else:
                 map_on_threads(partial(step, parts=parts), range(parts), threads)
-
-    def blank(self, maps: list[Maps], due: np.ndarray, spared: np.ndarray, numbers: slice) -> None:
-        """Set to 0 what `fill` would fill, except at the places of the `spared` cells of the last maps."""
-        wanted = range(len(maps))[numbers]
-        are_due, are_spared = self._flags(maps, due, wanted), self._flags(maps, spared, wanted)
-        for number in wanted:
-            level = self.halvings[number]
-            _blank(maps[number].values.view(np.uint64), are_due[level], are_spared[level])
-
-    def _flags(self, maps: list[Maps], due: np.ndarray, numbers: range) -> dict[int, np.ndarray]:
-        """`due` for the maps with these numbers, by their halvings."""
-        last = self.halvings[-1]
-        return {
-            level: flags_at(due, maps[-1].grids, last, out, level) if len(due) and level != last else due
-            for level, out in {self.halvings[number]: maps[number] for number in numbers}.items()
-        }
 
 
 def input_cells(image: np.ndarray) -> np.ndarray:
@@ -180,14 +166,6 @@ def flags_at(flags: np.ndarray, grids: np.ndarray, level: int, maps: Maps, its_l
             for x in range(index(max(columns, its_columns))):
                 target[x >> its] |= source[x >> ours]
     return out
-
-
-@kernel
-def _blank(values: np.ndarray, due: np.ndarray, spared: np.ndarray) -> None:
-    for cell in range(len(values)):
-        if (len(due) == 0 or due[cell]) and not spared[cell]:
-            for channel in range(index(values.shape[1])):
-                values[cell, channel] = 0
 
 
 @kernel

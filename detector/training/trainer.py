@@ -22,7 +22,7 @@ from detector.search.dense.search import DenseSearch
 from detector.search.model import Model, Search
 from detector.training.calibration import calibrate
 from detector.training.cascade import ADAPTED_TOO_OFTEN, adapt_cascade, train_cascade
-from detector.training.gate import with_gates
+from detector.training.gate import with_gate
 from detector.training.proposals import with_enough_proposals
 from detector.training.recipe import MIN_HEIGHT, OWN_LEARNER, Recipe
 from detector.training.rescorer import with_rescorer
@@ -197,8 +197,8 @@ def _with_maps(search: DenseSearch, run: Run, steps: int, checkpoint: Path | Non
     network, head = learn_maps(run, steps, checkpoint, None if anew else (search.network, search.head))
     # Trees that read the old maps' values would misread the new.
     kept = takewhile(lambda old: not np.isin(old.scorer.feature, search.map_columns).any(), search.rescorers)
-    search = replace(search, network=network, head=head, rescorers=tuple(kept), gates=())
-    return search if search.version == 2 else with_gates(search, run)
+    search = replace(search, network=network, head=head, rescorers=tuple(kept), gate=None)
+    return search if search.version == 2 else with_gate(search, run)
 
 
 def _calibrated(search: Search, run: Run, notes: dict[str, Any]) -> Model:

@@ -1,4 +1,4 @@
-"""Files of formats 2, 4 and 5 with every part give their recorded answers, on any processor. Never record
+"""Files of formats 2 and 4 with every part give their recorded answers, on any processor. Never record
 them again.
 
 Each model is a small network and a few trees, trained on model-labelled frames of the sample clip.
@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from detector import Detector, InputError
 from detector.detection.model_file import describe, load_model, save_model
 
-MODELS = {version: Path(__file__).with_name(f"format-{version}.npz") for version in (2, 4, 5)}
+MODELS = {version: Path(__file__).with_name(f"format-{version}.npz") for version in (2, 4)}
 ARRAYS = {version: dict(np.load(path)) for version, path in MODELS.items()}
 ANSWERS = {version: dict(np.load(path.with_stem(f"{path.stem}-answers"))) for version, path in MODELS.items()}
 IMAGE = ANSWERS[2]["image"]
@@ -71,7 +71,6 @@ def test_it_is_saved_again_whole(version, tmp_path):
         (4, "rescorer1.look.layer1.weights", 127),
         (4, "rescorer1.look.layer3.factors", 1),
         (4, "rescorer1.look.head.factors", np.inf),
-        (5, "early_gate.factors", np.nan),
     ],
 )
 def test_a_bad_index_or_value_is_refused(rewritten, version, name, value):

@@ -56,16 +56,16 @@ def test_new_maps_find_unseen_figures(data, unseen_streets, monkeypatch):
     assert np.mean(np.concatenate(best) > 0.6) > 0.85
 
 
-def test_new_gates_lose_no_figure_and_shut_most_cells(data, unseen_streets, monkeypatch):
+def test_a_new_gate_loses_no_figure_and_shuts_most_cells(data, unseen_streets, monkeypatch):
     monkeypatch.setattr(gate, "_LEAST_ROWS", 1)
-    plain = replace(load_model("any-pose").search, gates=(), rescorers=(), least_log_odds=-2.5)
-    gated, shares = gate.with_gates(plain, Run(data, np.random.default_rng(0), 2, False, any_pose=True)), []
+    plain = replace(load_model("any-pose").search, gate=None, rescorers=(), least_log_odds=-2.5)
+    gated, shares = gate.with_gate(plain, Run(data, np.random.default_rng(0), 2, False, any_pose=True)), []
     for image, _ in unseen_streets:
         (boxes, scores), octaves = plain.find(image, 50), build_octaves(image)
         assert (iou(boxes[scores > -0.5], gated.find(image, 50)[0]).max(axis=1) > 0.9).all()
         (views,) = gated.views(octaves.size, 50, np.inf, None)
         shares.append(gated.fill(gated.network.maps(views, scratch), octaves, views, 1).mean())
-    assert np.mean(shares) < 0.5 and len(gated.gates) == 2
+    assert np.mean(shares) < 0.5
 
 
 def test_a_resumed_run_on_other_threads_gives_the_same_maps(data, tmp_path, monkeypatch):

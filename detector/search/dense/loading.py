@@ -1,4 +1,4 @@
-"""The dense search in a model file of format 2, 4 or 5."""
+"""The dense search in a model file of format 2 or 4."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from detector.features.learned import INPUTS, Layer, Network, Wiring, halvings
 from detector.search.cascade.loading import load_stage
 from detector.search.checks import LARGEST, checked_array, checked_number, checked_trees, require
 from detector.search.dense.candidates import N_OWN_FEATURES
-from detector.search.dense.gate import NAMES, Gate, last_gated
+from detector.search.dense.gate import Gate, gated_layer
 from detector.search.dense.look import OUTPUTS as LOOK_OUTPUTS
 from detector.search.dense.look import Look
 from detector.search.dense.rescorer import N_LOOK_FEATURES, Rescorer
@@ -42,28 +42,17 @@ def load_dense(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Dense
         checked_number(settings, "shown_height", 16, SIZES[1]),
         checked_number(settings, "least_log_odds", -20, 20),
         tuple(rescorers),
-        _gates(network, settings, arrays),
+        _gate(network, arrays) if settings["version"] == 4 and "gate.weights" in arrays else None,
     )
 
 
-def _gates(network: Network, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> tuple[Gate, ...]:
-    wirings, version = [layer.wiring for layer in network.layers], settings["version"]
-    if version == 2 or (version == 4 and "gate.weights" not in arrays):
-        return ()
-    if (last := last_gated(wirings)) is None:
+def _gate(network: Network, arrays: dict[str, np.ndarray]) -> Gate:
+    layer = gated_layer(wirings := [layer.wiring for layer in network.layers])
+    if layer is None:
         raise InputError("bad gate")
-
-    def gate(layer: int, is_early: bool) -> Gate:
-        name, channels = NAMES[is_early], network.channels[wirings[layer].source]
-        inputs = 9 * channels if is_early else channels + wirings[layer].filters
-        weights = checked_array(arrays, f"{name}.weights", np.int16, (inputs,))
-        return Gate(layer, is_early, weights, _factors(arrays, f"{name}.factors", (2,)))
-
-    if version == 4:
-        return (gate(last, False),)
-    early = checked_number(settings, "early_gate", 1, last - 1, int)
-    require(wirings[early].source == early, "early_gate")  # not the input, which has no border
-    return gate(early, True), gate(last, False)
+    inputs = network.channels[wirings[layer].source] + wirings[layer].filters
+    weights = checked_array(arrays, "gate.weights", np.int16, (inputs,))
+    return Gate(layer, weights, _factors(arrays, "gate.factors", (2,)))
 
 
 def load_head(network: Network, arrays: dict[str, np.ndarray]) -> Head:

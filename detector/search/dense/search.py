@@ -16,7 +16,7 @@ from detector.search import masks
 from detector.search.cascade.stage import Stage
 from detector.search.checks import check_searchable, named_arrays
 from detector.search.dense.candidates import N_OWN_FEATURES, Candidates, candidates
-from detector.search.dense.gate import NAMES, Gate, open_cells
+from detector.search.dense.gate import Gate, open_cells
 from detector.search.dense.look import Look
 from detector.search.dense.rescorer import Rescorer
 from detector.search.dense.views import octave_views
@@ -35,7 +35,7 @@ class DenseSearch:
     shown_height: float  # pixels of someone of `min_height`, in the first octave
     least_log_odds: float  # of a window that has a vote
     rescorers: tuple[Rescorer, ...] = ()
-    gates: tuple[Gate, ...] = ()  # none; the last; or an early one and the last
+    gate: Gate | None = None
 
     @property
     def looks(self) -> list[Look | Stage]:
@@ -43,14 +43,8 @@ class DenseSearch:
 
     @property
     def version(self) -> int:
-        """Of its file's format. Only 2 can hold a cascade's stage as a look, and only 5 an early gate."""
-        if any(isinstance(look, Stage) for look in self.looks):
-            return 2
-        return 5 if self._early_gate else 4
-
-    @property
-    def _early_gate(self) -> Gate | None:
-        return next((gate for gate in self.gates if gate.is_early), None)
+        """Of its file's format. Only 2 can hold a cascade's stage as a look, and only 4 a gate."""
+        return 2 if any(isinstance(look, Stage) for look in self.looks) else 4
 
     @property
     def map_columns(self) -> range:
@@ -97,18 +91,18 @@ class DenseSearch:
     def fill(
         self, maps: list[Maps], octaves: Octaves, views: Views, threads: int, due: np.ndarray = NO_FLAGS
     ) -> np.ndarray:
-        """As the network does. Returns flags for the cells of the last maps that the gates let be made."""
-        network, levels, first = self.network, self.network.halvings, 0
-        for gate in self.gates:
-            network.fill(maps, octaves, views, threads, due, slice(first, gate.layer + 1))
-            first, (source, _, _, _, plus, *_) = gate.layer + 1, network.layers[gate.layer].wiring
-            is_open = open_cells(gate, self.least_log_odds, maps[source], maps[plus or 0])
-            is_open = flags_at(is_open, maps[source].grids, levels[source], maps[-1], levels[-1])
-            if gate.is_early:
-                network.blank(maps, due, is_open, slice(first, self.gates[-1].layer + 1))
-            due = is_open & due if len(due) else is_open
-        network.fill(maps, octaves, views, threads, due, slice(first, None))
-        return due
+        """As the network does. Returns flags for the cells of the last maps that the gate lets be made."""
+        network, gate = self.network, self.gate
+        network.fill(maps, octaves, views, threads, due, slice(gate and gate.layer + 1))
+        if gate is None:
+            return due
+        (source, _, _, _, plus, *_), levels = network.layers[gate.layer].wiring, network.halvings
+        is_open = open_cells(gate, self.least_log_odds, maps[source], maps[plus or 0])
+        is_open = flags_at(is_open, maps[source].grids, levels[source], maps[-1], levels[-1])
+        if len(due):
+            is_open &= due
+        network.fill(maps, octaves, views, threads, is_open, slice(gate.layer + 1, None))
+        return is_open
 
     def views(
         self, size: tuple[int, ...], min_height: float, max_height: float, mask: np.ndarray | None
@@ -170,13 +164,12 @@ class DenseSearch:
                 }
                 for rescorer in self.rescorers
             ],
-        } | ({"early_gate": self._early_gate.layer} if self._early_gate else {})
+        }
 
     def arrays(self) -> dict[str, np.ndarray]:
         arrays = network_arrays(self.network.layers, self.head)
-        for gate in self.gates:
-            name = NAMES[gate.is_early]
-            arrays |= {f"{name}.weights": gate.weights, f"{name}.factors": gate.factors}
+        if self.gate is not None:
+            arrays |= {"gate.weights": self.gate.weights, "gate.factors": self.gate.factors}
         for number, rescorer in enumerate(self.rescorers):
             arrays |= named_arrays(f"rescorer{number}.scorer", rescorer.scorer)
             if rescorer.regressor is not None:

@@ -5,16 +5,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.ndimage import binary_dilation
-from scipy.signal import correlate
 from scipy.special import expit
 
 from detector.boxes import iou
-from detector.features.learned import CELL, Maps
+from detector.features.learned import CELL
 from detector.features.octaves import build_octaves
 from detector.search.dense import views
 from detector.search.dense.candidates import Candidates, candidates
-from detector.search.dense.gate import Gate, open_cells
 from detector.search.dense.rescorer import (
     EVERY_SCORE,
     LEAST_SCORE,
@@ -87,8 +84,8 @@ def test_tiles_and_threads_change_nothing(search, clip_frames, monkeypatch):
     assert len(sure) == len(also_sure) >= 16 and iou(sure, also_sure).max(axis=1).min() > 0.999
 
 
-def test_the_last_gate_drops_few_windows_and_changes_none(search, clip_frames):
-    search, octaves = replace(search, gates=search.gates[-1:]), build_octaves(clip_frames[0])
+def test_the_gate_drops_few_windows_and_changes_none(search, clip_frames):
+    octaves = build_octaves(clip_frames[0])
     (shown,) = search.views(octaves.size, 50, math.inf, None)
     every = search.windows(search.network(octaves, shown), shown, octaves.size)
     maps = search.network.maps(shown, lambda _, shape, kind: np.full(shape, 99, kind))
@@ -97,34 +94,6 @@ def test_the_last_gate_drops_few_windows_and_changes_none(search, clip_frames):
     is_kept = (every.boxes[:, None] == gated.boxes).all(axis=2).any(axis=1)
     assert is_open.mean() < 0.3 and is_kept.mean() > 0.9 and is_kept[every.log_odds > 0].all()
     assert all(np.array_equal(part[is_kept], other) for part, other in zip(every, gated, strict=True))
-
-
-@given(st.integers(0, 999), st.integers(1, 9), st.integers(1, 9))
-def test_an_early_gate_opens_the_cells_around_a_high_guess(seed, rows, columns):
-    rng = np.random.default_rng(seed)
-    cells, weights = rng.integers(0, 128, (rows, columns, 16)), rng.integers(-999, 999, (3, 3, 16))
-    padded = np.pad(cells, ((1, 1), (1, 1), (0, 0)))
-    guesses = correlate(padded, weights, "valid", "direct")[..., 0] / 4 + 7
-    maps = Maps(padded.astype(np.uint8).reshape(-1, 16), np.array([[0, rows, columns]]))
-    gate, least = (
-        Gate(1, True, weights.astype(np.int16).ravel(), np.float32([0.25, 7])),
-        np.quantile(guesses, 0.9),
-    )
-    is_open = open_cells(gate, least, maps, maps).reshape(rows + 2, columns + 2)[1:-1, 1:-1]
-    assert np.array_equal(is_open, binary_dilation(guesses >= least, np.ones((3, 3))))
-
-
-def test_the_early_gate_spares_much_of_a_street_and_keeps_its_people(search, clip_frames):
-    octaves, filled = build_octaves(clip_frames[0]), []
-    (shown,) = search.views(octaves.size, 50, math.inf, None)
-    for old in 0, 99:  # what the memory held before
-        filled.append(search.network.maps(shown, lambda _, shape, kind, old=old: np.full(shape, old, kind)))
-        is_open = search.fill(filled[-1], octaves, shown, 1)
-    assert np.array_equal(filled[0][-1].values[is_open], filled[1][-1].values[is_open])
-    assert filled[1][search.gates[0].layer + 1].values.any(axis=1).mean() < 0.6
-    boxes, scores = replace(search, gates=()).find(clip_frames[0], 50)
-    gated, its_scores = search.find(clip_frames[0], 50)
-    assert (iou(boxes[scores > 1], gated[its_scores > 0]).max(axis=1) > 0.85).all() and sum(scores > 1) >= 3
 
 
 def test_in_a_crowd_the_most_doubtful_boxes_get_the_look(search, clip_frames):
