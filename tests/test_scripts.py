@@ -282,7 +282,7 @@ def test_benchmark_wide_finds_people_in_crowds_alone(wide):
 
 def test_benchmark_wide_calls_the_functions(wide):
     jobs = [tuple(row[:2]) for row in wide("functions")]
-    assert len(jobs) == 28
+    assert len(jobs) == 30
     assert {("`read_crops`", "80 crops"), ("`Detections.to_pandas`", "23 people")} < set(jobs)
     assert jobs[-1] == ("`read_labels`", f"{N_IMAGES} images")
 
@@ -296,7 +296,7 @@ def test_benchmark_wide_names_the_sizes_that_it_gave_the_cores(wide, data):
 def test_benchmark_wide_gives_commands_that_work(wide, commands):
     timed = wide("commands")
     names = {"detect", "--help", "info", "evaluate", "data check", "data crops", "data audit", "cv", "train"}
-    assert set(commands.printed) == {row[0].split("`")[1] for row in timed} == names | {"blur"}
+    assert set(commands.printed) == {row[0].split("`")[1] for row in timed} == names | {"blur", "track"}
     assert [row[:2] for row in timed[-2:]] == [["`train`", "60 crops"], ["`train`", "80 crops"]]
 
 
