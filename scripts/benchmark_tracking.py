@@ -63,10 +63,8 @@ def decoding_alone(video: Path) -> float:
 def tracking(detect: Detector, video: Path) -> float:
     """Seconds a frame of `track --no-draw`."""
     with tempfile.TemporaryDirectory() as out:
-        start, frames = (
-            time.process_time(),
-            track(detect, video, TrackOptions(out=Path(out), draw=False)).frames,
-        )
+        start = time.process_time()
+        frames = track(detect, video, TrackOptions(out=Path(out), draw=False)).frames
         return (time.process_time() - start) / frames
 
 

@@ -30,9 +30,7 @@ _DOUBT, _UNCONFIRMED, _GATE = 2.0, 0.85, 3.7
 _JOIN_ACROSS, _JOIN_DOWN, _JOIN_COLOUR, _JOIN_GATE = Drift(0.16, 0.3), Drift(0.14, 0.1), 3.2, 1.4
 _STEADY_JOIN_GATE = 3.0  # before a fixed camera, few people vanish in the middle of the picture
 _EXIT = 2.0  # for each second out of the picture
-_NEAR_EXIT = (
-    1.15  # someone who is this many seconds' walk from the picture's edge is leaving, or has just come
-)
+_NEAR_EXIT = 1.15  # seconds' walk from the picture's edge, within which someone is leaving or has just come
 
 
 @inline

@@ -77,14 +77,6 @@ def state_at(path: np.ndarray, number: int, smoothing: Smoothing) -> np.ndarray:
 
 
 @kernel
-def _count_before(path: np.ndarray, time: float) -> int:
-    count = 0
-    while count < len(path) and path[count, TIME] < time:
-        count += 1
-    return count
-
-
-@kernel
 def extended(
     path: np.ndarray, sighting: np.ndarray, wanted_from: float, pace: float
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -95,8 +87,8 @@ def extended(
     longer = np.empty((len(path) + 1, SIGHTING))
     for i, column in np.ndindex(longer.shape):
         longer[i, column] = path[i, column] if i < len(path) else sighting[column]
-    needed = longer[max(_count_before(longer, wanted_from) - 1, 0), TIME]
-    longer = longer[_count_before(longer, needed - pace * _BEARING) :]
+    needed = longer[max(int(np.searchsorted(longer[:, TIME], wanted_from)) - 1, 0), TIME]
+    longer = longer[np.searchsorted(longer[:, TIME], needed - pace * _BEARING) :]
     smoothing = Smoothing(pace * PREDICTING.across, pace * PREDICTING.down, *PREDICTING[2:])
     return longer, state_at(longer, len(longer) - 1, smoothing)
 
@@ -109,7 +101,7 @@ def smooth(path: np.ndarray, time: float, shift: np.ndarray, ends: np.ndarray, o
     """
     first, last = ends[0], ends[1]
     if not first[-1] < time <= last[-1]:
-        after = _count_before(path, time)
+        after = int(np.searchsorted(path[:, TIME], time))
         for end, number in (first, max(after - 1, 0)), (last, min(after, len(path) - 1)):
             for column, value in enumerate(state_at(path, number, _SMOOTHING)):
                 end[column] = value
